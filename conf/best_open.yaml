@@ -1,0 +1,13 @@
+model:
+  network:
+    class_path: GroundedAnswerer
+  learning_rate: 0.001
+data:
+  image_encoder: google/siglip-base-patch16-224,grid=7
+  text_encoder:
+    - google/siglip-base-patch16-224
+    - sentence-transformers/all-MiniLM-L6-v2
+  image_scaling: centred
+  batch_size: 128
+trainer:
+  max_epochs: 8

@@ -1,0 +1,4 @@
+# A-OKVQA, streamed from the Hub.
+data:
+  source:
+    class_path: AOKVQA

@@ -1,0 +1,49 @@
+"""The `lightning-vqa` command. Each subcommand is a module, imported only when it runs."""
+
+import errno
+import importlib
+import sys
+
+from lightning_vqa.errors import UserError
+
+COMMANDS = {
+    "fit": "train, test and save a model",
+    "predict": "answer one question, or a table of them",
+    "evaluate": "score a saved model on a data set",
+    "audit": "find out whether a multiple-choice benchmark can be passed without looking",
+    "report": "write a run's HTML report",
+    "compare": "print a table of runs",
+    "reproduce": "run the experiments of a paper's table",
+    "neighbours": "list the answers nearest to an answer",
+    "push": "upload a saved model to the Hugging Face Hub",
+    "demo": "serve a page for asking a model about photos",
+}
+USAGE = "\n".join(
+    [
+        "usage: lightning-vqa COMMAND [options]\n",
+        *(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items()),
+        "\nStart with: lightning-vqa fit --config conf/mlp.yaml\nEach command takes --help.",
+    ]
+)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if command in ("-h", "--help"):
+        print(USAGE)
+    elif command in COMMANDS:
+        run(command, rest)
+    else:
+        sys.exit(f"error: there is no command {command!r}.\n\n{USAGE}")
+
+
+def run(command: str, arguments: list[str] | None = None) -> None:
+    """Run a command, and report a user's mistake in one message."""
+    try:
+        importlib.import_module(f"{__name__}.{command}").main(sys.argv[1:] if arguments is None else arguments)
+    except UserError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS, errno.ENOTDIR):
+            raise
+        sys.exit(f"error: {error}. Finished work is kept: mend this and run the command again.")

@@ -1,0 +1,154 @@
+"""Filling the feature cache. Any number of processes can share the work, with no collectives."""
+
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+import torch
+from filelock import FileLock, Timeout
+from tqdm.auto import tqdm
+
+from lightning_vqa.data.banks import Features
+from lightning_vqa.data.store import Store
+from lightning_vqa.encoders.images import ImageEncoder
+from lightning_vqa.encoders.sentences import SentenceEncoder
+from lightning_vqa.encoders.spec import EncoderSpec
+from lightning_vqa.errors import UserError
+from lightning_vqa.files import DIGEST_SIZE, cache_folder, digest, fingerprint
+from lightning_vqa.sources.images import Images
+
+T = TypeVar("T")
+_IMAGES_A_COMMIT, _TEXTS_A_COMMIT = 64, 512
+_LONG_JOB = 1000
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+def share_work(job: str, parts: Iterable[tuple[str, T]], do: Callable[[T], None]) -> None:
+    """Do each named part under its own lock. Parts that others hold come last; a lock dies with its holder."""
+    folder = cache_folder("claims")
+    held_by_others = []
+    for name, part in parts:
+        lock = FileLock(folder / fingerprint(job, name)[:3])  # Few enough files, and collisions only cost a wait.
+        try:
+            with lock.acquire(blocking=False):
+                do(part)
+        except Timeout:
+            held_by_others.append((lock, part))
+    for lock, part in held_by_others:
+        with lock:
+            do(part)
+
+
+class Photos:
+    """A source's images by content. The manifest remembers each one's digest, so a warm start reads none."""
+
+    def __init__(self, images: Images, names: Sequence[str]) -> None:
+        self.images = images
+        self.names = names
+        self.problems: dict[str, str] = {}
+        self._manifest = Store("manifest")
+        locators = map(images.locator, names)
+        self._locators = {name: locator and digest(locator) for name, locator in zip(names, locators, strict=True)}
+
+    def digests(self) -> list[bytes | None]:
+        """Each image's digest, or None if it is missing."""
+        self._fill([], None)
+        return self.known_digests(self.names)
+
+    def features(self, encoder: ImageEncoder) -> dict[str, Features]:
+        """Each image's features, encoding those that the cache lacks. Bad images get -1, and enter `problems`."""
+        stores = {output: Store(encoder.spec.cache_name(output)) for output in encoder.spec.outputs}
+        self._fill(list(stores.values()), encoder)
+        digests = self.known_digests(self.names)
+        return {output: Features(store.rows(), store.find(digests)) for output, store in stores.items()}
+
+    def known_digests(self, names: Sequence[str]) -> list[bytes | None]:
+        positions = self._manifest.find([self._locators[name] or None for name in names])
+        known = iter(self._manifest.rows()[positions[positions >= 0]].view(f"V{DIGEST_SIZE}").ravel().tolist())
+        return [next(known) if position >= 0 else None for position in positions.tolist()]
+
+    def _lacking(self, names: Sequence[str], stores: list[Store]) -> list[str]:
+        for store in (self._manifest, *stores):
+            store.refresh()
+        pairs = zip(names, self.known_digests(names), strict=True)
+        return [n for n, key in pairs if n not in self.problems and not (key and all(key in s for s in stores))]
+
+    def _fill(self, stores: list[Store], encoder: ImageEncoder | None) -> None:
+        self.problems |= {name: "it is missing" for name, locator in self._locators.items() if not locator}
+        if not (lacking := set(self._lacking(self.names, stores))):
+            return
+        if encoder and len(lacking) >= _LONG_JOB:
+            _announce(len(lacking), f"images with {encoder.spec.name}", encoder.bytes_per_image())
+        progress = tqdm(desc="Encoding images" if encoder else "Reading images", total=len(lacking), unit=" images")
+
+        def do(part: Sequence[str]) -> None:
+            names = self._lacking(part, stores)
+            progress.update(len(lacking.intersection(part)) - len(names))
+            for chunk in chunks(self.images.read(names), _IMAGES_A_COMMIT):
+                self._commit(chunk, stores, encoder, pool)
+                progress.update(len(chunk))
+
+        parts = ((part[0], part) for part in self.images.parts(self.names) if not lacking.isdisjoint(part))
+        with progress, ThreadPoolExecutor(min(32, torch.get_num_threads())) as pool:
+            share_work(str(encoder and encoder.spec), parts, do)
+
+    def _commit(
+        self,
+        chunk: list[tuple[str, bytes | None]],
+        stores: list[Store],
+        encoder: ImageEncoder | None,
+        pool: ThreadPoolExecutor,
+    ) -> None:
+        self.problems |= {name: "it cannot be read" for name, content in chunk if content is None}
+        keys = {name: digest(content) for name, content in chunk if content is not None}
+        new = {keys[n]: content for n, content in chunk if n in keys and not all(keys[n] in s for s in stores)}
+        if encoder and new:
+            encoder.load()
+            jobs = {key: pool.submit(encoder.prepare, content) for key, content in new.items()}
+            prepared = {}
+            for key, job in jobs.items():
+                try:
+                    prepared[key] = job.result()
+                except UserError as error:
+                    self.problems |= {name: str(error) for name in keys if keys[name] == key}
+            if prepared:
+                features = encoder.encode(list(prepared.values()))
+                for output, store in zip(encoder.spec.outputs, stores, strict=True):
+                    store.add(list(prepared), features[output])
+        rows = np.frombuffer(b"".join(keys.values()), np.uint8).reshape(-1, DIGEST_SIZE)
+        self._manifest.add([self._locators[name] for name in keys], rows)  # type: ignore[misc]
+
+
+def encode_texts(spec: EncoderSpec, texts: Sequence[str], device: torch.device) -> Features:
+    """Each text's vector, encoding those that the cache lacks."""
+    store, encoder = Store(spec.cache_name("text")), SentenceEncoder(spec, device)
+    keys = [digest(text) for text in texts]
+    if lacking := sum(key not in store for key in keys):
+        if lacking >= _LONG_JOB:
+            _announce(lacking, f"texts with {spec.name}", encoder.encode(["a"]).nbytes)
+        by_length = sorted(range(len(texts)), key=lambda text: len(texts[text]))  # Batches then hold little padding.
+        parts = [part for part in chunks(by_length, _TEXTS_A_COMMIT) if any(keys[text] not in store for text in part)]
+        progress = tqdm(desc="Encoding texts", total=lacking, unit=" texts", delay=1)
+
+        def do(part: list[int]) -> None:
+            store.refresh()
+            if new := [text for text in part if keys[text] not in store]:
+                store.add([keys[text] for text in new], encoder.encode([texts[text] for text in new]))
+                progress.update(len(new))
+
+        with progress:
+            share_work(str(spec), ((keys[part[0]].hex(), part) for part in parts), do)
+    return Features(store.rows(), store.find(keys))
+
+
+def _announce(count: int, what: str, item_bytes: int) -> None:
+    needed, free = count * item_bytes / 1e9, shutil.disk_usage(cache_folder()).free / 1e9
+    tqdm.write(f"Encoding {count:,} {what} takes up to {needed:.2f} GB in {cache_folder()} ({free:.0f} GB free).")

@@ -1,0 +1,124 @@
+"""Pretrained image networks from timm, torchvision and transformers, behind one interface."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from lightning_vqa.encoders.pretrained import load_transformer, reduce_precision
+from lightning_vqa.encoders.spec import EncoderSpec
+from lightning_vqa.errors import UserError
+
+
+@dataclass
+class Backbone:
+    """A network, and the preprocessing that its weights were trained with."""
+
+    run: Callable[[Tensor], dict[str, Tensor]]
+    size: int
+    crop_fraction: float
+    resample: Image.Resampling
+    mean: Sequence[float]
+    std: Sequence[float]
+
+
+def load_backbone(spec: EncoderSpec, device: torch.device) -> Backbone:
+    return {"timm": _timm, "torchvision": _torchvision, "transformers": _transformer}[spec.library](spec, device)
+
+
+def _timm(spec: EncoderSpec, device: torch.device) -> Backbone:
+    import timm
+
+    network = timm.create_model(f"hf-hub:{spec.name}@{spec.revision}", pretrained=True, num_classes=0).eval()
+    config = timm.data.resolve_model_data_config(network)
+    if spec.conv:
+        network.forward = network.forward_features
+    return Backbone(
+        _convolutional(network, spec, device),
+        spec.size or config["input_size"][-1],
+        config["crop_pct"],
+        Image.Resampling[config["interpolation"].upper()],
+        config["mean"],
+        config["std"],
+    )
+
+
+def _torchvision(spec: EncoderSpec, device: torch.device) -> Backbone:
+    from torchvision import models
+
+    # The first ImageNet weights are the papers'. `DEFAULT` differs, and moves between releases.
+    name, tag = spec.name.partition("/")[2], spec.revision or "IMAGENET1K_V1"
+    try:
+        weights = models.get_model_weights(name)[tag]
+    except (KeyError, ValueError) as error:
+        raise UserError(f"torchvision has no model {name!r} with the weights {tag}.") from error
+    try:
+        network = models.get_model(name, weights=weights).eval()
+    except OSError as error:
+        raise UserError(f"Could not download {weights.url}. Put it in {torch.hub.get_dir()}/checkpoints.") from error
+    if spec.conv and not hasattr(network, "features"):
+        raise UserError(f"`conv` does not work with {spec.name}. Use the timm model of the same name.")
+    classifier = [name for name, layer in network.named_modules() if isinstance(layer, nn.Linear)][-1]
+    network.set_submodule(classifier, nn.Identity())
+    preset = weights.transforms()
+    return Backbone(
+        _convolutional(network.features if spec.conv else network, spec, device),
+        spec.size or preset.crop_size[0],
+        preset.crop_size[0] / preset.resize_size[0],
+        Image.Resampling[preset.interpolation.name],
+        preset.mean,
+        preset.std,
+    )
+
+
+def _convolutional(
+    network: nn.Module, spec: EncoderSpec, device: torch.device
+) -> Callable[[Tensor], dict[str, Tensor]]:
+    if type(network).__name__ == "ResNet" and not spec.conv:
+        from torch.fx.experimental.optimization import fuse
+
+        network = fuse(network, inplace=True)  # Folds each batch norm into its convolution.
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    # On a CPU, bf16 takes some ResNets below cosine 0.999 of fp32, so there it must be asked for.
+    precision = reduce_precision(network, device, wanted=spec.half or device.type == "cuda")
+
+    def run(pixels: Tensor) -> dict[str, Tensor]:
+        with precision:
+            return {"pooled": network(pixels).flatten(1)}
+
+    return run
+
+
+def _transformer(spec: EncoderSpec, device: torch.device) -> Backbone:
+    from transformers import AutoImageProcessor
+
+    model = load_transformer(spec, device)
+    tower = getattr(model, "vision_model", model)
+    if not hasattr(tower.config, "patch_size"):
+        raise UserError(f"{spec.name} is not a vision transformer such as SigLIP, CLIP or DINOv2.")
+    processor = AutoImageProcessor.from_pretrained(spec.name, revision=spec.revision)
+    native_size = (processor.crop_size if processor.do_center_crop else processor.size)["height"]
+    size = spec.size or native_size
+    side = size // tower.config.patch_size
+    # SigLIP's attention pooling runs apart in fp32: in bf16 it is slow, and depends on the batch.
+    attention_pool = getattr(tower, "head", None)
+    tower.use_head, tower.head = False, None
+    projection = getattr(model, "visual_projection", nn.Identity())
+    precision = reduce_precision(tower, device)
+
+    def run(pixels: Tensor) -> dict[str, Tensor]:
+        with precision:
+            output = tower(pixel_values=pixels, **({"interpolate_pos_encoding": True} if size != native_size else {}))
+        tokens = output.last_hidden_state.float()  # [images, tokens, width]
+        features = {"pooled": attention_pool(tokens) if attention_pool else projection(output.pooler_output.float())}
+        if spec.grid:
+            patches = tokens[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))
+            features["grid"] = F.adaptive_avg_pool2d(patches, spec.grid).flatten(2).transpose(1, 2)
+        return features
+
+    crop_fraction = native_size / (processor.size.get("shortest_edge") or native_size)
+    resample = Image.Resampling(processor.resample)
+    return Backbone(run, size, crop_fraction, resample, processor.image_mean, processor.image_std)

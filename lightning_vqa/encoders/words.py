@@ -1,0 +1,156 @@
+"""Word vectors: where they come from, and how every word gets one."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from lightning_vqa.errors import UserError
+from lightning_vqa.files import cache_folder, cached, digest, fingerprint, stamp
+
+GOOGLE_NEWS, TRAINED = "google-news", "train"
+COMMON_WORDS = 100_000
+_GOOGLE_NEWS_REPO = "fse/word2vec-google-news-300"
+_GOOGLE_NEWS_COMMIT = "528f381952a0b7d777bb4a611c4a43f588d48994"  # Pinned, because gensim's format is a pickle.
+_FILE_SUFFIXES = (".bin", ".txt", ".vec", ".gz", ".bz2")
+_TRAINED_WIDTH = 300
+_RESPELLINGS = {
+    "grey": "gray",
+    "colour": "color",
+    "colours": "colors",
+    "doughnut": "donut",
+    "doughnuts": "donuts",
+    "axe": "ax",
+    "theatre": "theater",
+}
+
+
+@dataclass
+class WordVectors:
+    """`source` is google-news, train, or the name of a file without its folder."""
+
+    source: str
+    words: list[str]
+    vectors: np.ndarray
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {word: position for position, word in enumerate(self.words)}
+
+    @cached_property
+    def _typical_length(self) -> float:
+        return float(np.linalg.norm(self.vectors[:1000].astype(np.float32), axis=1).mean())
+
+    def knows(self, word: str) -> bool:
+        return _first_in(self._positions, _spellings(word)) is not None
+
+    def embed(self, words: Sequence[str]) -> np.ndarray:
+        table = np.empty((len(words), self.vectors.shape[1]), np.float32)
+        for row, word in enumerate(words):
+            position = _first_in(self._positions, _spellings(word))
+            table[row] = self._invent(word) if position is None else self.vectors[position]
+        return table
+
+    def extended(self, other: "WordVectors") -> "WordVectors":
+        new = [position for position, word in enumerate(other.words) if word not in self._positions]
+        words = self.words + [other.words[position] for position in new]
+        return WordVectors(self.source, words, np.concatenate([self.vectors, other.vectors[new]]))
+
+    def _invent(self, word: str) -> np.ndarray:
+        """A fixed vector of the word's own, near a relative if it has one: 10 and 25 are both near ##, yet differ."""
+        noise = np.random.default_rng(list(digest(word))).standard_normal(self.vectors.shape[1])
+        noise *= self._typical_length / np.linalg.norm(noise)
+        relative = _first_in(self._positions, _relatives(word))
+        return noise if relative is None else 0.8 * self.vectors[relative] + 0.6 * noise
+
+
+def names_word_vectors(name: str) -> bool:
+    return name in (GOOGLE_NEWS, TRAINED) or name.endswith(_FILE_SUFFIXES) or Path(name).expanduser().is_file()
+
+
+def check_available(name: str) -> None:
+    if name == GOOGLE_NEWS:
+        _google_news_file()
+    elif name != TRAINED and not Path(name).expanduser().is_file():
+        raise UserError(f"There is no word-vector file {name}.")
+
+
+def pretrained_vectors(name: str, words: Collection[str]) -> WordVectors:
+    """GoogleNews or a word2vec or GloVe file, pruned to `words` and the most common words."""
+    path = Path(name).expanduser()
+
+    def write(target: Path) -> None:
+        full = _google_news() if name == GOOGLE_NEWS else _read_vectors(path)
+        used = (_first_in(full.key_to_index, forms(word)) for word in words for forms in (_spellings, _relatives))
+        kept = sorted({*range(min(COMMON_WORDS, len(full.key_to_index))), *used} - {None})  # type: ignore[type-var]
+        text = "\n".join(full.index_to_key[position] for position in kept).encode()
+        save_file({"words": np.frombuffer(text, np.uint8), "vectors": full.vectors[kept].astype(np.float16)}, target)
+
+    key = fingerprint(name if name == GOOGLE_NEWS else stamp(path), sorted(words))
+    pruned = cached(cache_folder("words") / f"{key}.safetensors", write, load_file)
+    return WordVectors(path.name, pruned["words"].tobytes().decode().split("\n"), pruned["vectors"])
+
+
+def trained_vectors(sentences: list[list[str]]) -> WordVectors:
+    from gensim.models import Word2Vec
+
+    trained = Word2Vec(sentences, vector_size=_TRAINED_WIDTH, min_count=1, sg=1, workers=1, seed=0).wv
+    # A small corpus leaves its vectors nearly parallel. Whitening spreads them out.
+    left, _, right = np.linalg.svd(trained.vectors.astype(np.float64), full_matrices=False)
+    whitened = left @ right
+    whitened /= np.linalg.norm(whitened, axis=1, keepdims=True)
+    return WordVectors(TRAINED, list(trained.index_to_key), whitened.astype(np.float16))
+
+
+def _google_news() -> Any:
+    from gensim.models import KeyedVectors
+
+    return KeyedVectors.load(_google_news_file(), mmap="r")
+
+
+def _google_news_file() -> str:
+    from huggingface_hub import hf_hub_download
+
+    name = "word2vec-google-news-300.model"
+    try:
+        hf_hub_download(_GOOGLE_NEWS_REPO, f"{name}.vectors.npy", revision=_GOOGLE_NEWS_COMMIT)
+        return hf_hub_download(_GOOGLE_NEWS_REPO, name, revision=_GOOGLE_NEWS_COMMIT)
+    except OSError as error:
+        raise UserError(
+            f"Could not download the GoogleNews vectors from {_GOOGLE_NEWS_REPO} on the Hugging Face Hub. Pass a copy "
+            "of GoogleNews-vectors-negative300.bin, or any word2vec or GloVe file, as --data.text_encoder FILE."
+        ) from error
+
+
+def _read_vectors(path: Path) -> Any:
+    from gensim.models import KeyedVectors
+    from gensim.utils import open as open_compressed
+
+    try:
+        with open_compressed(str(path), "rb") as file:
+            has_header = len(file.readline(1 << 16).split()) == 2  # GloVe's files start with a vector.
+        binary = ".bin" in path.suffixes
+        return KeyedVectors.load_word2vec_format(
+            path, binary=binary, no_header=not has_header, unicode_errors="replace"
+        )
+    except (ValueError, EOFError, OSError) as error:
+        raise UserError(f"{path} is not a whole word2vec or GloVe file; binary ones end in .bin ({error}).") from error
+
+
+def _spellings(word: str) -> Iterator[str]:
+    """GoogleNews is cased, lacks `a`, `and`, `of` and `to` in lower case, and spells the American way."""
+    yield from (word, word.capitalize(), word.upper(), _RESPELLINGS.get(word, word))
+
+
+def _relatives(word: str) -> Iterator[str]:
+    yield re.sub(r"\d", "#", word)
+    yield from _spellings(word.removesuffix("'s"))
+
+
+def _first_in(positions: Mapping[str, int], keys: Iterator[str]) -> int | None:
+    return next((positions[key] for key in keys if key in positions), None)

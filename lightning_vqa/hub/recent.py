@@ -1,0 +1,110 @@
+"""Encoding for `answer`, with bounded memories of the last images and texts."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from lightning_vqa.data.banks import Features, ImageBank
+from lightning_vqa.data.preprocessing import Preprocessing
+from lightning_vqa.encoders.images import ImageEncoder
+from lightning_vqa.encoders.pictures import open_picture, read_image_file
+from lightning_vqa.encoders.sentences import SentenceEncoder
+from lightning_vqa.encoders.spec import EncoderSpec
+from lightning_vqa.errors import UserError
+from lightning_vqa.files import digest
+
+ImageInput = str | Path | bytes | Image.Image
+_IMAGES, _TEXTS, _IMAGES_AT_ONCE = 64, 20_000, 32
+
+
+class Recent:
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.values: OrderedDict[Hashable, Any] = OrderedDict()
+
+    def get(self, keys: Sequence[Hashable], compute: Callable[[list], Sequence]) -> list:
+        """Each key's value. `compute` is given those that are not remembered, all at once."""
+        if new := [key for key in dict.fromkeys(keys) if key not in self.values]:
+            self.values.update(zip(new, compute(new), strict=True))
+        found = [self.values[key] for key in keys]
+        for key in keys:
+            self.values.move_to_end(key)
+        while len(self.values) > self.capacity:
+            self.values.popitem(last=False)
+        return found
+
+
+class RecentTexts:
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self.encoders: dict[EncoderSpec, tuple[SentenceEncoder, Recent]] = {}
+
+    def __call__(self, spec: EncoderSpec, texts: Sequence[str]) -> Features:
+        encoder, recent = self.encoders.setdefault(spec, (SentenceEncoder(spec, self.device), Recent(_TEXTS)))
+        return Features(np.stack(recent.get(texts, encoder.encode)), np.arange(len(texts)))
+
+
+class RecentImages:
+    """Images are known by content, so a file or picture that changes is encoded again."""
+
+    def __init__(self, preprocessing: Preprocessing, device: torch.device) -> None:
+        self.preprocessing = preprocessing
+        self.encoder = ImageEncoder(preprocessing.image_encoder or EncoderSpec(""), device)
+        self.recent = Recent(_IMAGES)
+
+    @staticmethod
+    def identity(image: ImageInput | None) -> str:
+        """Equal for the same path or object, and cheap."""
+        return str(image) if isinstance(image, str | Path) else f"\0{id(image)}"
+
+    def bank(self, images: Sequence[ImageInput]) -> tuple[ImageBank, np.ndarray]:
+        """The distinct images' features, and each image's index into them."""
+        by_identity = {self.identity(image): image for image in images}
+        unique = list(by_identity.values())
+        parts = (unique[start : start + _IMAGES_AT_ONCE] for start in range(0, len(unique), _IMAGES_AT_ONCE))
+        found = [features for part in parts for features in self._features(part)]
+        features = {name: Features(np.stack([f[name] for f in found]), np.arange(len(found))) for name in found[0]}
+        positions = {identity: position for position, identity in enumerate(by_identity)}
+        assert self.preprocessing.scaler
+        return ImageBank(features, self.preprocessing.scaler), np.array([positions[self.identity(i)] for i in images])
+
+    def _features(self, images: list[ImageInput]) -> list[dict[str, np.ndarray]]:
+        contents = [_content(image) for image in images]
+        keys = [digest(c) if isinstance(c, bytes) else (c.size, digest(c.tobytes())) for c in contents]
+        by_key = dict(zip(keys, zip(images, contents, strict=True), strict=True))
+        return self.recent.get(keys, lambda new: self._encode([by_key[key] for key in new]))
+
+    def _encode(self, images: list[tuple[ImageInput, bytes | Image.Image]]) -> list[dict[str, np.ndarray]]:
+        def prepare(image: ImageInput, content: bytes | Image.Image) -> np.ndarray:
+            try:
+                return self.encoder.prepare(content)
+            except UserError as error:
+                raise _unusable(image, error) from None
+
+        self.encoder.load()
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            features = self.encoder.encode(list(pool.map(prepare, *zip(*images, strict=True))))
+        if fisher := self.preprocessing.fisher:
+            features = {"pooled": fisher(features["patches"])}
+        return [{name: rows[image] for name, rows in features.items()} for image in range(len(images))]
+
+
+def _content(image: ImageInput) -> bytes | Image.Image:
+    if isinstance(image, str | Path):
+        return read_image_file(image)
+    if not isinstance(image, bytes | Image.Image):
+        raise UserError(f"An image is a path, bytes or a PIL image, not {type(image).__name__}.")
+    try:
+        return image if isinstance(image, bytes) else open_picture(image)
+    except UserError as error:
+        raise _unusable(image, error) from None
+
+
+def _unusable(image: ImageInput, reason: UserError) -> UserError:
+    return UserError(f"Cannot use the image{f' {image}' if isinstance(image, str | Path) else ''}: {reason}.")

@@ -1,0 +1,55 @@
+"""What every network provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any, ClassVar, Self
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from lightning_vqa.networks.batch import Batch, Needs, Ranking, Shapes, Targets, Texts
+
+
+class Network(nn.Module, ABC):
+    """A dataclass of settings that becomes a module once `build` is told the data's shapes."""
+
+    inputs: Any
+    learns: ClassVar[bool] = True  # By gradient descent; otherwise `prime` is all the training there is.
+
+    def __post_init__(self) -> None:
+        super().__init__()
+
+    @property
+    @abstractmethod
+    def needs(self) -> Needs: ...
+
+    @abstractmethod
+    def build(self, shapes: Shapes) -> None: ...
+
+    @abstractmethod
+    def forward(self, batch: Batch) -> Ranking: ...
+
+    def loss(self, batch: Batch) -> Tensor:
+        return soft_target_loss(self(batch).logits, batch.targets)
+
+    def prime(self, training: Iterable[Batch], answers: Texts | None) -> None:
+        """Take in, before training, what is not learned by gradient. `answers` is the head's vocabulary."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+
+    def without_image(self) -> Self:
+        """The same network, unbuilt and blind."""
+        return type(self)(**self.settings | {"inputs": self.inputs.removesuffix("+I")})
+
+
+def soft_target_loss(logits: Tensor, targets: Targets) -> Tensor:
+    """The mean cross-entropy over one row for each human answer, from one row for each question."""
+    return -(logits.float().log_softmax(-1)[targets.question, targets.ids[:, 0]] * targets.weight).sum()
+
+
+def spread(distinct: Tensor, index: Tensor) -> Tensor:
+    """`distinct[index]`, with a faster backward pass that is deterministic on a CPU."""
+    return F.embedding(index, distinct.flatten(1)).unflatten(-1, distinct.shape[1:])

@@ -1,0 +1,46 @@
+"""LSTM pieces that run on packed words, and so never on padding."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+
+def with_data(words: PackedSequence, data: Tensor) -> PackedSequence:
+    return PackedSequence(data, *words[1:])
+
+
+def owners(words: PackedSequence) -> Tensor:
+    """The text that each packed word belongs to."""
+    assert words.sorted_indices is not None
+    return torch.cat([words.sorted_indices[:size] for size in words.batch_sizes.tolist()])
+
+
+def select(words: PackedSequence, index: Tensor) -> PackedSequence:
+    """One packed text for each entry of `index`."""
+    padded, lengths = nn.utils.rnn.pad_packed_sequence(words)
+    return nn.utils.rnn.pack_padded_sequence(padded[:, index], lengths[index.cpu()], enforce_sorted=False)
+
+
+class Recurrence(nn.Module):
+    """An LSTM whose inputs come already projected to its four gates, so that a shared input is projected once."""
+
+    def __init__(self, hidden: int) -> None:
+        super().__init__()
+        self.feedback = nn.Linear(hidden, 4 * hidden, bias=False)
+
+    def forward(self, gates: PackedSequence) -> tuple[Tensor, Tensor]:
+        """The last state of each text, and every state in packed order."""
+        sizes = gates.batch_sizes.tolist()
+        hidden = cell = gates.data.new_zeros(sizes[0], self.feedback.in_features)
+        states = []
+        for step in gates.data.split(sizes):
+            hidden, cell = self.step(step, hidden[: len(step)], cell[: len(step)])
+            states.append(hidden)
+        # Texts are packed longest first, so each step's tail is the texts that end there.
+        ending = [state[following:] for state, following in zip(states, [*sizes[1:], 0], strict=True)]
+        return torch.cat(ending[::-1])[gates.unsorted_indices], torch.cat(states)
+
+    def step(self, gates: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+        admit, keep, candidate, show = (gates + self.feedback(hidden)).chunk(4, dim=1)
+        cell = keep.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
+        return show.sigmoid() * cell.tanh(), cell

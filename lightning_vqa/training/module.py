@@ -1,0 +1,129 @@
+"""The LightningModule: optimisation and validation for any network."""
+
+import math
+from typing import Any, Literal
+
+import torch
+from lightning.pytorch import LightningModule
+from torch import Tensor
+
+from lightning_vqa.data.batches import Prediction
+from lightning_vqa.data.module import VQAData, run_seed
+from lightning_vqa.hub.folder import Trained
+from lightning_vqa.networks import Network
+from lightning_vqa.networks.batch import Batch
+from lightning_vqa.training.scoring import accuracies, gather
+
+_WARM_UP_SHARE = 0.1
+
+
+class VQAModule(LightningModule):
+    """A network, and how to train it.
+
+    Args:
+        network: The model, from `lightning_vqa.networks`.
+        optimizer: SGD has momentum 0.9.
+        learning_rate: The peak rate.
+        weight_decay: Decoupled for AdamW; an L2 penalty for SGD.
+        schedule: One cycle warms up, then anneals over `trainer.max_epochs`.
+        patience: Stop after this many epochs with no better validation accuracy.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        optimizer: Literal["adamw", "sgd"] = "adamw",
+        learning_rate: float = 2e-3,
+        weight_decay: float = 0.01,
+        schedule: Literal["one-cycle", "constant"] = "one-cycle",
+        patience: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.network = network
+        self.optimizer = optimizer
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.schedule = schedule
+        self.patience = patience
+        self.temperature = 1.0
+        self.is_built = False
+        self.starting_weights: dict[str, Tensor] = {}
+        self._losses: list[Tensor] = []
+        self._predictions: dict[int, Prediction] = {}
+
+    @classmethod
+    def evaluating(cls, trained: Trained) -> "VQAModule":
+        module = cls(trained.network)
+        module.temperature, module.is_built = trained.temperature, True
+        return module
+
+    def start_from(self, trained: Trained) -> None:
+        """Fine-tune a saved network in place of this one."""
+        self.network = type(trained.network)(**trained.network.settings)
+        self.starting_weights = trained.network.state_dict()
+
+    def without_image(self) -> "VQAModule":
+        settings = self.optimizer, self.learning_rate, self.weight_decay, self.schedule, self.patience
+        return VQAModule(self.network.without_image(), *settings)
+
+    @property
+    def data(self) -> VQAData:
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    def configure_model(self) -> None:
+        if not self.is_built:
+            self.build(self.data, self.trainer.strategy.root_device)
+
+    def build(self, data: VQAData, device: torch.device) -> None:
+        torch.manual_seed(run_seed())
+        self.network.build(data.shapes)
+        for name, tensor in self.network.state_dict().items() if self.starting_weights else ():
+            saved = self.starting_weights[name]  # New words and answers add rows after the saved ones.
+            shared = tuple(slice(min(sizes)) for sizes in zip(tensor.shape, saved.shape, strict=True))
+            tensor[shared] = saved[shared]
+        self.network.prime(*data.priming(self.network.needs, device))
+        self.is_built = True
+
+    def configure_optimizers(self) -> Any:
+        options: dict[str, Any] = {"lr": self.learning_rate, "weight_decay": self.weight_decay}
+        # Lightning cannot clip the gradients of an optimiser that unscales them itself.
+        options["fused"] = not self.trainer.gradient_clip_val
+        optimizer = (
+            torch.optim.SGD(self.parameters(), momentum=0.9, **options)
+            if self.optimizer == "sgd"
+            else torch.optim.AdamW(self.parameters(), **options)
+        )
+        if self.schedule == "constant":
+            return optimizer
+        steps = self.trainer.estimated_stepping_batches
+
+        def one_cycle(step: int) -> float:
+            progress = min((step + 0.5) / steps, 1)
+            return min(progress / _WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
+
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, one_cycle)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+
+    def on_train_epoch_start(self) -> None:
+        # Checkpoints hold no random state, so dropout is seeded afresh for a resumed run to match.
+        torch.manual_seed(hash((run_seed(), self.current_epoch, self.global_rank)))
+        self._losses = []
+
+    def training_step(self, batch: Batch, _: int) -> Tensor:
+        loss = self.network.loss(batch)
+        self._losses.append(loss.detach())
+        return loss
+
+    def validation_step(self, batch: Batch, _: int) -> None:
+        self._predictions |= self.data.batcher.predictions(batch, self.network(batch), self.temperature)
+
+    def on_validation_epoch_end(self) -> None:
+        metrics = accuracies(self.data, "val", gather(self.trainer, self.data, [self._predictions]))
+        self._predictions = {}
+        if self._losses:
+            metrics["train/loss"] = self.trainer.strategy.reduce(torch.stack(self._losses).mean()).item()
+        self.epoch_metrics = metrics
+
+    def predict_step(self, batch: Batch, _: int) -> dict[int, Prediction]:
+        with torch.autocast(self.device.type, enabled=False):  # As `answer` computes it.
+            return self.data.batcher.predictions(batch, self.network(batch), self.temperature)

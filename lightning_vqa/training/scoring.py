@@ -1,0 +1,128 @@
+"""Predicting a split on any number of ranks, and scoring the predictions."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningModule, Trainer
+from scipy.optimize import minimize_scalar
+
+from lightning_vqa.data.batches import Prediction
+from lightning_vqa.data.module import VQAData
+from lightning_vqa.metrics.accuracy import Accuracy
+from lightning_vqa.metrics.answers import score_tied
+from lightning_vqa.metrics.categories import categories_of
+from lightning_vqa.metrics.statistics import interval, per_answer
+from lightning_vqa.networks import Network
+from lightning_vqa.networks.batch import Ranking
+from lightning_vqa.text import fold
+
+Predictions = dict[int, Prediction]
+_NO_ANSWER = Prediction([], 0.0)
+_CHUNK, _CALIBRATION_QUESTIONS = 10_000, 4096
+
+
+def gather(trainer: Trainer, data: VQAData, parts: Iterable[Predictions]) -> Predictions:
+    """Every rank's predictions, on every rank. One made without its image is no answer."""
+    if trainer.world_size > 1:
+        ranks: list[Any] = [None] * trainer.world_size
+        torch.distributed.all_gather_object(ranks, list(parts))
+        parts = (part for rank in ranks for part in rank)
+    return {row: found if data.readable[row] else _NO_ANSWER for part in parts for row, found in part.items()}
+
+
+def predict(trainer: Trainer, module: LightningModule, data: VQAData) -> Predictions:
+    """Predictions for the data's held-out splits."""
+    return gather(trainer, data, trainer.predict(module, datamodule=data) or [])  # type: ignore[arg-type]
+
+
+def score_rows(data: VQAData, rows: np.ndarray, predictions: Predictions) -> np.ndarray:
+    parts = (zip(tied, answers, strict=True) for _, tied, answers in _in_chunks(data, rows, predictions))
+    return np.array([score_tied(data.scoring, *pair) for part in parts for pair in part])
+
+
+def accuracies(data: VQAData, split: str, predictions: Predictions) -> dict[str, float]:
+    rows = data.splits.rows[split]
+    types = data.corpus.types(rows)
+    metric = Accuracy(data.scoring, sorted(set(types)), sync_on_compute=False)  # Every rank has every prediction.
+    for part, tied, answers in _in_chunks(data, rows, predictions):
+        metric.update(tied, answers, types[part])
+    return {f"{split}/{name}": value.item() for name, value in metric.compute().items()}
+
+
+def _in_chunks(data: VQAData, rows: np.ndarray, predictions: Predictions) -> Iterator[tuple[slice, list, list]]:
+    """Predictions beside what people answered. A missing prediction is wrong."""
+    for start in range(0, len(rows), _CHUNK):
+        part = slice(start, start + _CHUNK)
+        tied = [predictions.get(row, _NO_ANSWER).tied for row in rows[part].tolist()]
+        yield part, tied, data.corpus.column("answers", rows[part])
+
+
+def assess(data: VQAData, split: str, predictions: Predictions) -> tuple[dict[str, float], dict[str, dict]]:
+    """A labelled split's figures, none of which names an answer, and its per-answer recall."""
+    corpus, rows = data.corpus, data.splits.rows[split]
+    scores, photos = score_rows(data, rows, predictions), data.photos[rows]
+    truths = [max(answers, key=answers.count) for answers in corpus.column("answers", rows)]
+    recalls, macro_f1 = per_answer([predictions[row].tied for row in rows.tolist()], truths)
+    figures = dict(zip(("accuracy_low", "accuracy_high"), interval(scores, photos), strict=True))
+    figures |= {"questions": len(rows), "macro_f1": macro_f1}
+    if unreadable := int((~data.readable[rows]).sum()):
+        figures["bad_image_questions"] = unreadable
+    if split != "train" and (training := data.splits.rows.get("train")) is not None:
+        figures["majority_accuracy"] = score_rows(data, rows, _majority(data, training, rows)).mean()
+        unseen = ~np.isin(photos, data.photos[training])
+        if corpus.image_names and not unseen.all():
+            figures["unseen_photo_questions"] = int(unseen.sum())
+            figures |= {"unseen_photo_accuracy": scores[unseen].mean()} if unseen.any() else {}
+    members: dict[str, list[float]] = {}
+    for question, score in zip(corpus.column("question", rows), scores.tolist(), strict=True):
+        for category in categories_of(question):
+            members.setdefault(category, []).append(score)
+    for category, found in members.items():
+        figures |= {
+            f"category/{category}/accuracy": sum(found) / len(found),
+            f"category/{category}/questions": len(found),
+        }
+    named = {f"{split}/{name}": value if isinstance(value, int) else float(value) for name, value in figures.items()}
+    return accuracies(data, split, predictions) | named, recalls
+
+
+def _majority(data: VQAData, training: np.ndarray, rows: np.ndarray) -> Predictions:
+    """The most common training answer or, with choices, the most common of those offered."""
+    counts = data.corpus.answer_counts(training)
+    if data.batcher.questions.choices is None:
+        return dict.fromkeys(rows.tolist(), Prediction(list(counts)[:1], 0))
+    folded: Counter[str] = Counter()
+    for answer, count in counts.items():
+        folded[fold(answer)] += count
+    predictions = {}
+    for row, choices in zip(rows.tolist(), data.corpus.column("choices", rows), strict=True):
+        votes = [folded[fold(choice)] for choice in choices]
+        predictions[row] = Prediction([c for c, vote in zip(choices, votes, strict=True) if vote == max(votes)], 0)
+    return predictions
+
+
+@torch.inference_mode()
+def calibrate(network: Network, data: VQAData, device: torch.device) -> float:
+    """The temperature at which the best answer's score best predicts, on validation, whether it is right."""
+    rows = data.splits.rows["val"]
+    rows = np.random.default_rng(0).permutation(rows[data.readable[rows]])[:_CALIBRATION_QUESTIONS]
+    if not len(rows):
+        return 1.0
+    network.to(device).eval()
+    rankings: list[Ranking] = []
+    predictions: Predictions = {}
+    for part in np.array_split(rows, len(rows) // 256 + 1):
+        batch = data.batcher.batch(part, network.needs)
+        rankings.append(network(batch.to(device)))
+        predictions |= data.batcher.predictions(batch, rankings[-1], 1)
+    right = torch.from_numpy(score_rows(data, rows, predictions))
+    right = (right * len(rows) + 1) / (len(rows) + 2)  # Platt's prior: a perfect score is no proof of certainty.
+
+    def log_loss(log_temperature: float) -> float:
+        best = torch.cat([ranking.probabilities(np.exp(log_temperature)).amax(1) for ranking in rankings])
+        return torch.nn.functional.binary_cross_entropy(best.cpu().double().clamp(1e-6, 1 - 1e-6), right).item()
+
+    return float(np.exp(minimize_scalar(log_loss, bounds=(-3, 3), options={"xatol": 0.01}).x))

@@ -10,4 +10,4 @@ data:
   image_scaling: centred
   batch_size: 128
 trainer:
-  max_epochs: 8
+  max_epochs: 5

@@ -18,6 +18,7 @@ from lightning_vqa.encoders.sentences import SentenceEncoder
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import DIGEST_SIZE, cache_folder, digest, fingerprint
+from lightning_vqa.hardware import reusing_memory
 from lightning_vqa.sources.images import Images
 
 T = TypeVar("T")
@@ -97,7 +98,7 @@ class Photos:
                 progress.update(len(chunk))
 
         parts = ((part[0], part) for part in self.images.parts(self.names) if not lacking.isdisjoint(part))
-        with progress, ThreadPoolExecutor(min(32, torch.get_num_threads())) as pool:
+        with progress, reusing_memory(), ThreadPoolExecutor(min(32, torch.get_num_threads())) as pool:
             share_work(str(encoder and encoder.spec), parts, do)
 
     def _commit(

@@ -107,6 +107,7 @@ def _transformer(spec: EncoderSpec, device: torch.device) -> Backbone:
     attention_pool = getattr(tower, "head", None)
     tower.use_head, tower.head = False, None
     projection = getattr(model, "visual_projection", nn.Identity())
+    final_norm = getattr(tower, "post_layernorm", nn.Identity())
     precision = reduce_precision(tower, device)
 
     def run(pixels: Tensor) -> dict[str, Tensor]:
@@ -116,7 +117,10 @@ def _transformer(spec: EncoderSpec, device: torch.device) -> Backbone:
         features = {"pooled": attention_pool(tokens) if attention_pool else projection(output.pooler_output.float())}
         if spec.grid:
             patches = tokens[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))
-            features["grid"] = F.adaptive_avg_pool2d(patches, spec.grid).flatten(2).transpose(1, 2)
+            cells = F.adaptive_avg_pool2d(patches, spec.grid).flatten(2).transpose(1, 2).flatten(0, 1)
+            # Each cell takes the pooled vector's last steps, which puts it in the text tower's space too.
+            cells = attention_pool(cells[:, None]) if attention_pool else projection(final_norm(cells))
+            features["grid"] = cells.unflatten(0, (len(pixels), -1))
         return features
 
     crop_fraction = native_size / (processor.size.get("shortest_edge") or native_size)

@@ -1,9 +1,10 @@
 """The object that answers questions. It imports neither Lightning, `datasets`, gensim nor W&B."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,10 +18,18 @@ from lightning_vqa.hardware import default_device
 from lightning_vqa.hub import remote
 from lightning_vqa.hub.folder import Trained
 from lightning_vqa.hub.recent import ImageInput, RecentImages, RecentTexts
-from lightning_vqa.text import check_question
+from lightning_vqa.networks.batch import Ranking
+from lightning_vqa.text import check_question, fold
 
 Answer = dict[str, Any]
-_BATCH_SIZE = 256
+_BATCH_SIZE, _OPEN_ANSWERS = 256, 5
+
+
+class Asked(NamedTuple):
+    image: Any
+    question: str
+    choices: list[str]
+    story: str
 
 
 def from_pretrained(
@@ -53,7 +62,7 @@ class VQAModel:
         story: str | None = None,
         top_k: int | None = None,
     ) -> list[Answer]:
-        """Answers, best first, as `{"answer": ..., "score": ...}`: every choice, or an open-ended model's best five.
+        """Answers, best first, as `{"answer": ..., "score": ...}`: every choice or, with none, the best five.
 
         A score is the probability of being right, calibrated on validation data. A grounded model adds
         `"attention"`, a square grid of weights over the image.
@@ -73,14 +82,12 @@ class VQAModel:
         """`answer` for many questions, given one image, list of choices or story for each."""
         rows = self._checked(images, questions, choices, stories)
         # Questions about one photo go together, so that it is encoded once.
-        order = sorted(range(len(rows)), key=lambda row: RecentImages.identity(rows[row][0]))
+        order = sorted(range(len(rows)), key=lambda row: RecentImages.identity(rows[row].image))
         answers: dict[int, list[Answer]] = {}
         with self._lock:
             for start in range(0, len(rows), _BATCH_SIZE):
                 part = order[start : start + _BATCH_SIZE]
-                answers |= zip(
-                    part, self._answer(*zip(*(rows[row] for row in part), strict=True), top_k=top_k), strict=True
-                )
+                answers.update(zip(part, self._answer([rows[row] for row in part], top_k), strict=True))
         return [answers[row] for row in range(len(rows))]
 
     def save_pretrained(self, folder: str | Path) -> None:
@@ -90,12 +97,11 @@ class VQAModel:
         """Upload the model and its card, and return the repo's address."""
         return remote.push(self.trained, repo_id, private, token)
 
-    def _checked(self, images: Any, questions: Any, choices: Any, stories: Any) -> list[tuple]:
+    def _checked(self, images: Any, questions: Any, choices: Any, stories: Any) -> list[Asked]:
         if isinstance(questions, str):
             raise UserError("`answer_batch` takes a list of questions. For one question, use `answer`.")
-        if self.needs.choices != (choices is not None):
-            kind = "multiple-choice: give it choices" if self.needs.choices else "open-ended: it takes no choices"
-            raise UserError(f"This model is {kind}.")
+        if self.needs.choices and choices is None:
+            raise UserError("This model is multiple-choice: give it choices.")
         if self.needs.story and stories is None:
             raise UserError("This model answers questions about a story: give it one.")
         columns = [[None] * len(questions) if column is None else column for column in (images, choices, stories)]
@@ -105,49 +111,67 @@ class VQAModel:
         for question, image, options, story in zip(questions, *columns, strict=True):
             if self.needs.image and image is None:
                 raise UserError("This model needs an image.")
-            if self.needs.choices and (isinstance(options, str) or options is None or not len(options)):
+            if choices is not None and (isinstance(options, str) or options is None or not len(options)):
                 raise UserError('Choices are a list of texts, as in ["red", "blue"].')
             question, options = str(question or "").strip(), [str(o) for o in (() if options is None else options)]
             try:
                 check_question(question, options, story or "")
             except UserError as error:
                 raise UserError(f"Cannot answer {question[:50]!r}: {error}.") from None
-            rows.append((image if self.needs.image else None, question, options, story))
+            rows.append(Asked(image, question, options, story or ""))
         return rows
 
     @torch.inference_mode()
-    def _answer(self, images: Any, questions: Any, choices: Any, stories: Any, top_k: int | None) -> list[list[Answer]]:
+    def _answer(self, rows: list[Asked], top_k: int | None) -> list[list[Answer]]:
+        batcher = self._batcher(rows)
+        batch = batcher.batch(np.arange(len(rows)), self.needs)
+        ranking = self.network(batch.to(self.device)).to(torch.device("cpu"))
+        scores = ranking.probabilities(self.trained.temperature).numpy()
+        answers = []
+        for position, row in enumerate(rows):
+            if self.needs.choices:
+                found = list(enumerate(row.choices))
+            else:
+                count = scores.shape[1] if row.choices else min(top_k or _OPEN_ANSWERS, scores.shape[1])
+                best = ranking.logits[position].topk(count).indices.numpy()
+                found = list(zip(best, batcher.spell(batch, ranking, np.full(count, position), best), strict=True))
+            listed = [_describe(text, scores[position, index], ranking, position, index) for index, text in found]
+            if row.choices and not self.needs.choices:
+                listed = _restricted(listed, row.choices)
+            # Equal scores go by a hash, or the order of the choices would leak into the answer.
+            listed.sort(key=lambda found: (-round(found["score"], 6), digest(row.question + found["answer"])))
+            answers.append(listed[:top_k])
+        return answers
+
+    def _batcher(self, rows: list[Asked]) -> Batcher:
         texts: dict[str, int] = {}
 
-        def ids(column: Sequence[str]) -> list[int]:
+        def ids(column: Iterable[str]) -> list[int]:
             return [texts.setdefault(text.strip(), len(texts)) for text in column]
 
-        indexed = Questions(choices=Ragged.from_lists(map(ids, choices)))
-        indexed.question = np.array(ids(questions if self.needs.question else ()))
-        indexed.story = np.array(ids(stories if self.needs.story else ()))
-        image_bank, indexed.image = self._images.bank(images) if self.needs.image else (None, np.empty(0))
-        preprocessing = self.trained.preprocessing
-        batcher = Batcher(indexed, TextBank(list(texts), preprocessing, self._texts), image_bank, preprocessing.answers)
-        batch = batcher.batch(np.arange(len(questions)), self.needs)
-        ranking = self.network(batch.to(self.device)).to(torch.device("cpu"))
+        questions, images, preprocessing = Questions(), None, self.trained.preprocessing
+        if self.needs.question:
+            questions.question = np.array(ids(row.question for row in rows))
+        if self.needs.story:
+            questions.story = np.array(ids(row.story for row in rows))
+        if self.needs.choices:
+            questions.choices = Ragged.from_lists(ids(row.choices) for row in rows)
+        if self.needs.image:
+            images, questions.image = self._images.bank([row.image for row in rows])
+        return Batcher(questions, TextBank(list(texts), preprocessing, self._texts), images, preprocessing.answers)
 
-        scores = ranking.probabilities(self.trained.temperature).numpy()
-        count = min(top_k or (scores.shape[1] if self.needs.choices else 5), scores.shape[1])
-        best = ranking.logits.topk(count).indices.numpy()
-        rows, places = np.nonzero(np.take_along_axis(ranking.logits.numpy(), best, 1) > -np.inf)
-        candidates = best[rows, places]
-        answers: list[list[Answer]] = [[] for _ in questions]
-        for row, candidate, text in zip(rows, candidates, batcher.spell(batch, ranking, rows, candidates), strict=True):
-            answer = {
-                "answer": choices[row][candidate] if self.needs.choices else text,
-                "score": float(scores[row, candidate]),
-            }
-            if ranking.attention is not None:
-                weights = ranking.attention[row, candidate if self.needs.choices else 0]
-                answer["attention"] = weights.view(round(len(weights) ** 0.5), -1).tolist()
-            answers[row].append(answer)
-        # Equal scores go by a hash, or the order of the choices would leak into the answer.
-        return [
-            sorted(found, key=lambda a: (-round(a["score"], 6), digest(question + a["answer"])))
-            for found, question in zip(answers, questions, strict=True)
-        ]
+
+def _describe(text: str, score: float, ranking: Ranking, question: int, candidate: int) -> Answer:
+    answer: Answer = {"answer": text, "score": float(score)}
+    if ranking.attention is not None:
+        weights = ranking.attention[question, min(candidate, ranking.attention.shape[1] - 1)]
+        answer["attention"] = weights.view(math.isqrt(len(weights)), -1).tolist()
+    return answer
+
+
+def _restricted(answers: list[Answer], choices: list[str]) -> list[Answer]:
+    """An open-ended model's view of some choices. Those that it cannot say score zero."""
+    known = {fold(answer["answer"]): answer for answer in answers}
+    found = [known.get(fold(choice), answers[0] | {"score": 0.0}) | {"answer": choice} for choice in choices]
+    total = sum(answer["score"] for answer in found) or 1
+    return [answer | {"score": answer["score"] / total} for answer in found]

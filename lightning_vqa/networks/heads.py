@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from lightning_vqa.networks.base import Network, soft_target_loss, spread
 from lightning_vqa.networks.batch import END, Batch, Head, Needs, Ranking, Shapes, Targets
+from lightning_vqa.networks.hidden import Dropout
 from lightning_vqa.networks.recurrent import Recurrence, owners, with_data
 
 MAX_ANSWER_WORDS = 20
@@ -108,7 +109,7 @@ class Answerer(Network):
         return Needs(image="I" in self.inputs, vocabulary=self.vocabulary, head=self.head, answers=answers)
 
     def build(self, shapes: Shapes) -> None:
-        self.drop = nn.Dropout(self.dropout)
+        self.drop = Dropout(self.dropout)
         width = self.build_encoder(shapes)
         decodes = self.head == "decoder"
         self.output = Decoder(width, shapes.answers, self.beams) if decodes else SoftmaxHead(width, shapes.answers)

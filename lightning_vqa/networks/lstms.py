@@ -10,6 +10,7 @@ from torch.nn.utils.rnn import PackedSequence
 from lightning_vqa.networks.base import spread
 from lightning_vqa.networks.batch import Batch, Needs, Shapes
 from lightning_vqa.networks.heads import Answerer
+from lightning_vqa.networks.hidden import Dropout
 from lightning_vqa.networks.recurrent import Recurrence, owners, select, with_data
 from lightning_vqa.networks.scorers import INPUT_SCALE
 
@@ -107,7 +108,9 @@ class SentenceLSTM(WordAnswerer):
     def build_encoder(self, shapes: Shapes) -> int:
         self.question = nn.LSTM(self.embedding, self.hidden)
         if "I" in self.inputs:
-            self.image = nn.Sequential(nn.Dropout(self.image_dropout), nn.Linear(shapes.image, self.hidden), nn.ReLU())
+            self.image = nn.Sequential(
+                Dropout(self.image_dropout, INPUT_SCALE), nn.Linear(shapes.image, self.hidden), nn.ReLU()
+            )
             if self.merge == "product":  # Start as the question-only model, and let the image earn its say.
                 nn.init.ones_(self.image[1].bias)  # type: ignore[arg-type]
         self.norm = nn.BatchNorm1d(self.hidden) if self.batch_norm else nn.Identity()
@@ -117,7 +120,7 @@ class SentenceLSTM(WordAnswerer):
         _, (questions, _) = self.question(self.embed(batch.question.words))
         merged = spread(questions[0], batch.question.index)
         if "I" in self.inputs:
-            image = spread(self.image(INPUT_SCALE * batch.image.pooled), batch.image.index)
+            image = spread(self.image(batch.image.pooled), batch.image.index)
             merged = merged + image if self.merge == "sum" else merged * image
         return self.norm(merged)
 

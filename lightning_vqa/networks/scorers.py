@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from lightning_vqa.networks.base import Network, soft_target_loss, spread
 from lightning_vqa.networks.batch import Batch, Needs, Ranking, Shapes, Texts
-from lightning_vqa.networks.hidden import dropout_mask, score_hidden
+from lightning_vqa.networks.hidden import Dropout, HiddenScore
 from lightning_vqa.networks.recurrent import Recurrence, owners, with_data
 
 INPUT_SCALE = 8.0  # Inputs have unit length, which leaves their entries too small for the usual initialisation.
@@ -156,15 +156,13 @@ class MLP(Scorer):
         self.context = FactoredLinear(context, self.hidden, sum(context) + answer)
         self.answer = nn.Linear(answer, self.hidden, bias=False)
         nn.init.uniform_(self.answer.weight, -(bound := (sum(context) + answer) ** -0.5), bound)
-        self.output = nn.Linear(self.hidden, 1)
+        self.drop, self.output = Dropout(self.dropout), nn.Linear(self.hidden, 1)
 
     def score(self, context: list[Part], answers: Tensor, index: Tensor) -> Tensor:
         projected = self.answer(answers)
         shared = self.context(context).to(projected.dtype).expand(len(index), -1)
-        readout = self.output.weight.to(projected.dtype)
-        if self.training and self.dropout:
-            readout = dropout_mask(readout, len(index), self.dropout)
-        return score_hidden(shared, projected, index, readout.expand(len(index), -1)) + self.output.bias
+        readout = self.drop(self.output.weight.to(projected.dtype).expand(len(index), -1))
+        return HiddenScore.apply(shared, projected, index, readout) + self.output.bias
 
 
 @dataclass(eq=False, repr=False)
@@ -191,7 +189,7 @@ class Classifier(Network):
         self.first = FactoredLinear(
             [sum(shapes.texts)] + [shapes.image] * self.needs.image, self.hidden or shapes.answers
         )
-        layers = [nn.ReLU(), nn.Dropout(self.dropout), nn.Linear(self.hidden, shapes.answers)] if self.hidden else []
+        layers = [nn.ReLU(), Dropout(self.dropout), nn.Linear(self.hidden, shapes.answers)] if self.hidden else []
         self.rest = nn.Sequential(*layers)
 
     def forward(self, batch: Batch) -> Ranking:

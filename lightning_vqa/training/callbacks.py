@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from lightning.pytorch.callbacks.progress.tqdm_progress import Tqdm
 from torch import Tensor
 
 from lightning_vqa.errors import UserError
+from lightning_vqa.hardware import reusing_memory
 
 _WORK_PER_CHECKPOINT = 20
 
@@ -76,6 +78,19 @@ class LastCheckpoint(Callback):
         if trainer.is_global_zero:
             scratch.replace(self.path)
         self._due = time.monotonic() + _WORK_PER_CHECKPOINT * (time.monotonic() - start)
+
+
+class ReuseMemory(Callback):
+    def __init__(self) -> None:
+        self._scope = ExitStack()
+
+    def setup(self, *_: Any, **__: Any) -> None:
+        self._scope.enter_context(reusing_memory())
+
+    def teardown(self, *_: Any, **__: Any) -> None:
+        self._scope.close()
+
+    on_exception = teardown
 
 
 class Progress(TQDMProgressBar):

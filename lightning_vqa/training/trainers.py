@@ -10,7 +10,7 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from lightning_vqa.data.module import VQAData
 from lightning_vqa.hardware import default_device, half_precision
-from lightning_vqa.training.callbacks import BestEpoch, Progress
+from lightning_vqa.training.callbacks import BestEpoch, Progress, ReuseMemory
 from lightning_vqa.training.module import VQAModule
 
 TRAINER_DEFAULTS: dict[str, Any] = {
@@ -38,7 +38,12 @@ def make_trainer(**options: Any) -> Trainer:
     options["precision"] = options.get("precision") or default_precision(options["accelerator"])
     callbacks = options.get("callbacks") or []
     progress = [] if options.get("enable_progress_bar") is False else [Progress()]
-    options["callbacks"] = [*(callbacks if isinstance(callbacks, list) else [callbacks]), BestEpoch(), *progress]
+    options["callbacks"] = [
+        *(callbacks if isinstance(callbacks, list) else [callbacks]),
+        BestEpoch(),
+        ReuseMemory(),
+        *progress,
+    ]
     return Trainer(**options)
 
 

@@ -1,0 +1,113 @@
+"""Time each command and Python call on generated data, and on ten times as much, with features cached."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir, redirect_stdout
+from pathlib import Path
+
+import generated
+import numpy as np
+import torch
+from PIL import Image
+
+from lightning_vqa import cli, from_pretrained
+from lightning_vqa.analysis.repair import repair
+from lightning_vqa.analysis.tables import format_table
+from lightning_vqa.data.module import VQAData
+from lightning_vqa.encoders import words
+from lightning_vqa.encoders.images import ImageEncoder
+from lightning_vqa.encoders.kcnn import FisherPooling
+from lightning_vqa.encoders.spec import EncoderSpec
+from lightning_vqa.networks import MLP
+from lightning_vqa.sources import Table
+from lightning_vqa.sources.writing import write_table
+
+BACKBONE = "timm/resnet18.a1_in1k,size=64"
+FIRST_ANSWER = """
+import time, torch, timm
+start = time.perf_counter()
+import lightning_vqa
+lightning_vqa.from_pretrained("mlp").answer("0.jpg", "w1z", ["w2z", "w3z"])
+print(time.perf_counter() - start)
+"""
+
+
+def seconds(call):
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def calls(scale):
+    """Each is set up when the one before it has run."""
+    rng, count = np.random.default_rng(0), 1000 * scale
+    options = generated.sentences(rng, 4 * count, 3)
+    rows = [
+        {
+            "image": f"{row // 5}.jpg",
+            "question": question,
+            "choices": options[4 * row : 4 * row + 4],
+            "answer": options[4 * row],
+        }
+        for row, question in enumerate(generated.sentences(rng, count, 6))
+    ]
+    write_table(Path("table.csv"), rows)
+    for photo in range(count // 5):
+        Image.fromarray(rng.integers(0, 255, (8, 8, 3), np.uint8)).resize((128, 96)).save(f"{photo}.jpg")
+    vectors = generated.write_word_vectors(
+        Path("vectors.bin"), [*generated.WORDS, *map(str, range(30_000 * scale - 12_000))]
+    )
+    data = [
+        "--config=conf/data/table.yaml",
+        "--data.root=table.csv",
+        f"--data.image_encoder={BACKBONE}",
+        f"--data.text_encoder={vectors}",
+    ]
+    fit = ["fit", *data, "--trainer.max_epochs=1", "--wandb=false", "--blind_baseline=false"]
+    yield "load word vectors (30,000)", lambda: words.pretrained_vectors(vectors, [])
+    cached = VQAData(Table(), "table.csv", BACKBONE, vectors)
+    cached.build(MLP().needs, torch.device("cpu"))
+    yield "fit the MLP, one epoch", lambda: cli.main([*fit, "--config=conf/mlp.yaml", "--out=mlp"])
+    yield (
+        "fit the decoder, one epoch",
+        lambda: cli.main([*fit, "--config=conf/lstm.yaml", "--model.network.head=decoder", "--out=decoder"]),
+    )
+    for model in ("mlp", "decoder"):
+        yield f"evaluate the {model}", lambda model=model: cli.main(["evaluate", model, "--splits", "all"])
+    yield "predict a table, with its photos", lambda: cli.main(["predict", "mlp", "--table=table.csv"])
+    columns = [[row[name] for row in rows] for name in ("image", "question", "choices")]
+    yield "answer_batch, with its photos", lambda: from_pretrained("mlp").answer_batch(*columns)
+    yield "report", lambda: cli.main(["report", "mlp"])
+    yield "audit, in five folds", lambda: cli.main(["audit", *data, "--epochs=2"])
+    yield "repair, with its text encoding", lambda: repair(cached, Path("repaired"))
+    kcnn = ImageEncoder(EncoderSpec.parse(f"{BACKBONE},kcnn,boxes=8,rotations=1").pinned(), torch.device("cpu"))
+    photos = [generated.jpeg(rng) for _ in range(10 * scale)]
+    kcnn.load()
+    yield "KCNN patches (10 photos)", lambda: kcnn.encode([kcnn.prepare(photo) for photo in photos])
+    yield "KCNN fit (200 photos)", lambda: FisherPooling.fit(rng.random((200 * scale, 8, 512)).astype(np.float16))
+
+
+def main():
+    times = {}
+    for scale in (1, 10):
+        with tempfile.TemporaryDirectory() as folder, chdir(folder), redirect_stdout(sys.stderr):
+            os.environ["LIGHTNING_VQA_CACHE"] = f"{folder}/cache"
+            for name, call in calls(scale):
+                times.setdefault(name, []).append(f"{seconds(call):.1f}")
+            first_answer = float(subprocess.check_output([sys.executable, "-c", FIRST_ANSWER]))
+    print(
+        format_table(
+            ["call", "1,000 questions, s", "ten times as much, s"], [[name, *own] for name, own in times.items()]
+        )
+    )
+    print(f"First answer after importing torch and timm: {first_answer:.2f} s")
+    print(
+        f"--help: {seconds(lambda: subprocess.check_output([sys.executable, '-m', 'lightning_vqa', '--help'])):.2f} s"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+import gzip
+
+import numpy as np
+import pytest
+from gensim.models import KeyedVectors
+
+from lightning_vqa.encoders import words
+from lightning_vqa.errors import UserError
+from tests.support import samples
+
+
+@pytest.fixture
+def vectors(tmp_path):
+    return words.pretrained_vectors(str(samples.write_vectors(tmp_path / "v.bin")), [])
+
+
+def test_numbers_and_unknown_words_never_share_a_vector(vectors):
+    table = vectors.embed(["10", "25", "zyx", "wvu", "dog's", "dog"])
+    table /= np.linalg.norm(table, axis=1, keepdims=True)
+    assert (table @ table.T - np.eye(6)).max() < 0.95
+    assert np.array_equal(vectors.embed(["zyx"])[0], vectors.embed(["10", "zyx"])[1])
+
+
+def test_other_cases_and_spellings_are_found(vectors):
+    assert np.array_equal(vectors.embed(["a", "grey"]), vectors.embed(["A", "gray"]))
+
+
+def test_text_glove_and_compressed_files_agree(tmp_path, vectors):
+    text = samples.write_vectors(tmp_path / "v.txt").read_text()
+    (tmp_path / "glove.txt").write_text(text.partition("\n")[2])
+    (tmp_path / "v.bin.gz").write_bytes(gzip.compress((tmp_path / "v.bin").read_bytes()))
+    for name in ("v.txt", "glove.txt", "v.bin.gz"):
+        assert np.array_equal(words.pretrained_vectors(name, []).vectors, vectors.vectors)
+
+
+def test_pruning_keeps_the_most_common_words_and_the_datas(tmp_path, monkeypatch):
+    monkeypatch.setattr(words, "COMMON_WORDS", 2)
+    pruned = words.pretrained_vectors(str(samples.write_vectors(tmp_path / "v.bin")), ["grey", "10"])
+    assert pruned.words == ["what", "color", "##", "gray"]
+
+
+def test_google_news_comes_from_the_hub_by_name(tmp_path, server, monkeypatch, vectors):
+    with pytest.raises(UserError, match="--data.text_encoder FILE"):
+        words.check_available("google-news")
+    (tmp_path / "repo").mkdir()
+    keyed = KeyedVectors.load_word2vec_format("v.bin", binary=True)
+    keyed.save("repo/word2vec-google-news-300.model", separately=["vectors"])
+    monkeypatch.setattr(words, "_GOOGLE_NEWS_COMMIT", server.publish("fse/word2vec-google-news-300", tmp_path / "repo"))
+    assert np.array_equal(words.pretrained_vectors("google-news", []).vectors, vectors.vectors)
+
+
+def test_a_cut_off_file_is_refused(tmp_path):
+    (tmp_path / "cut.bin").write_bytes(samples.write_vectors(tmp_path / "v.bin").read_bytes()[:200])
+    with pytest.raises(UserError, match=r"cut\.bin"):
+        words.pretrained_vectors("cut.bin", [])

@@ -157,8 +157,7 @@ def write_vqa_v2(root, questions, photos):
 
 
 def _write_list(path, member, field, records):
-    with zipfile.ZipFile(path, "w") as archive, archive.open(member, "w", force_zip64=True) as raw:
-        with io.TextIOWrapper(raw) as file:
-            file.write(f'{{"{field}": [')
-            file.writelines(("," if number else "") + json.dumps(record) for number, record in enumerate(records))
-            file.write("]}")
+    with zipfile.ZipFile(path, "w") as archive, io.TextIOWrapper(archive.open(member, "w", force_zip64=True)) as file:
+        file.write(f'{{"{field}": [')
+        file.writelines(("," if number else "") + json.dumps(record) for number, record in enumerate(records))
+        file.write("]}")

@@ -30,7 +30,7 @@ class TripletMLP(nn.Module):
         super().__init__()
         self.images, self.texts = images.to(DEVICE), texts.to(DEVICE)
         width = images.shape[1] + 2 * texts.shape[1]
-        self.layers = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Dropout(0.5), nn.Linear(hidden, 1))
+        self.layers = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Dropout(0.125), nn.Linear(hidden, 1))
 
     def forward(self, image, question, choices):
         context = torch.cat([self.images[image], self.texts[question]], 1)[:, None].expand(-1, choices.shape[1], -1)

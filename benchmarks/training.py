@@ -125,7 +125,7 @@ def generated_data(recipe, count, per_photo, **options):
 
 def mlp_train(setup):
     recipe, epochs = Recipe("mlp", setup.precision), setup.repeats + 1
-    data = generated_data(recipe, 8 * recipe.batch_size + 16, 4.9, text_encoder=setup.vectors)
+    data = generated_data(recipe, 24 * recipe.batch_size + 16, 4.9, text_encoder=setup.vectors)
     baseline = list(recipe.baseline(triplet_model(data), triplet_columns(data, "train"), epochs))
     ours, _ = recipe.ours(data, epochs)
     return (

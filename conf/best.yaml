@@ -1,6 +1,10 @@
+# Multiple choice, for accuracy: a grounded scorer on SigLIP and MiniLM.
 model:
   network:
     class_path: GroundedScorer
+    init_args:
+      members: 3
+      dropout: 0.3
   learning_rate: 0.001
 data:
   image_encoder: google/siglip-base-patch16-224,grid=7

@@ -1,6 +1,10 @@
+# Open-ended, for accuracy: a grounded model on SigLIP and MiniLM that ranks answers by their embeddings.
 model:
   network:
     class_path: GroundedAnswerer
+    init_args:
+      members: 3
+      dropout: 0.5
   learning_rate: 0.001
 data:
   image_encoder: google/siglip-base-patch16-224,grid=7
@@ -10,4 +14,4 @@ data:
   image_scaling: centred
   batch_size: 128
 trainer:
-  max_epochs: 8
+  max_epochs: 10

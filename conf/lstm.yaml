@@ -1,13 +1,15 @@
-# Open-ended: Masuda's model 4, with whole answers and a product in place of the sum.
+# Open-ended: Masuda's model 4, tuned, with whole answers and a product in place of the sum.
 model:
   network:
     class_path: SentenceLSTM
     init_args:
       head: whole
       merge: product
-      dropout: 0.3
-  learning_rate: 0.003
+      dropout: 0.5
+      image_dropout: 0.4
+  learning_rate: 0.005
+  weight_decay: 0.2
 data:
-  batch_size: 128
+  batch_size: 256
 trainer:
-  max_epochs: 15
+  max_epochs: 24

@@ -5,8 +5,8 @@ model:
     init_args:
       inputs: A+Q+I
       hidden: 8192
-      dropout: 0.5
-  learning_rate: 0.002
+      dropout: 0.125
+  learning_rate: 0.003
 data:
   batch_size: 256
 trainer:

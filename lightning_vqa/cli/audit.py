@@ -31,7 +31,7 @@ def main(arguments: list[str]) -> None:
 
     def audit(out: Path | None, model_predictions: dict[str, str] | None) -> tuple[VQAData, Path]:
         with plain_errors():
-            data = parser.instantiate_classes(options).data
+            data = parser.instantiate(options).data
         audited = run_audit(data, options.epochs)
         folder = new_folder(out, "audit")
         (folder / CONFIG).write_text(dump_config(parser, options), encoding="utf-8")

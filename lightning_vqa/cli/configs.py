@@ -45,7 +45,7 @@ def data_parser(command: str, description: str | None) -> Parser:
 
 def dump_config(parser: Parser, config: Any) -> str:
     """The resolved config, with absolute paths so that it works from any folder."""
-    values = yaml.safe_load(parser.dump(config, skip_none=False))
+    values = yaml.safe_load(parser.dump(config, skip_unset=False))
     data = values["data"]
 
     def absolute(name: Any) -> Any:

@@ -30,11 +30,13 @@ def main(arguments: list[str]) -> None:
             Path(options.model).expanduser().resolve(), options.data, parser.get_defaults().data
         )
     with plain_errors():
-        objects = parser.instantiate_classes(options)
+        objects = parser.instantiate(options)
         data, trainer = objects.data, make_trainer(**objects.trainer)
     if trainer.is_global_zero:
         check_unused(options.out)
     data.saved, data.evaluated = trained.preprocessing, options.splits
+    if trained.recipe["data"]["source"]["class_path"] == type(data.source).__name__:  # Never score what it trained on.
+        data.train_on_val = data.train_on_val or trained.recipe["data"]["train_on_val"]
     predictions = predict(trainer, VQAModule.evaluating(trained), data)
     if not trainer.is_global_zero:
         return

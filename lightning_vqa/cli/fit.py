@@ -53,6 +53,8 @@ def main(arguments: list[str]) -> None:
             load_from_checkpoint_support=False,
         )
     options, module, data = cli.config.clone(), cli.model, cli.datamodule
+    if options.resume and options.out:
+        raise UserError("A resumed run stays in its own folder, so leave out --out.")
     out = Path(folder).expanduser() if (folder := options.resume or options.out) else None
     if cli.trainer.is_global_zero and not options.resume:
         check_unused(out)

@@ -11,7 +11,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--count", type=int, default=5)
     options = parser.parse_args(arguments)
     with plain_errors():
-        data = parser.instantiate_classes(options).data
+        data = parser.instantiate(options).data
     nearest = nearest_answers(data, options.answers, options.count)
     ranks = zip(*nearest.values(), strict=False)
     print(format_table(list(nearest), [[f"{text} ({cosine:.2f})" for text, cosine in rank] for rank in ranks]))

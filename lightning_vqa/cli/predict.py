@@ -7,11 +7,12 @@ from typing import Any
 from jsonargparse import ArgumentParser
 from tqdm.auto import tqdm
 
+from lightning_vqa.encoders.pictures import open_picture
 from lightning_vqa.errors import UserError
 from lightning_vqa.hub.model import VQAModel, from_pretrained
 from lightning_vqa.sources.columns import Columns, Layout
 from lightning_vqa.sources.images import FolderImages, cell_bytes
-from lightning_vqa.sources.sheets import open_sheet
+from lightning_vqa.sources.sheets import as_text, open_sheet
 from lightning_vqa.sources.table import images_beside
 from lightning_vqa.sources.writing import check_table_name, write_table
 from lightning_vqa.text import check_question
@@ -32,8 +33,9 @@ def main(arguments: list[str]) -> None:
     add("--out", type=Path, help="The table to write. By default NAME-predictions.csv.")
     add("--image_folder", help="Where image paths start. By default the table's folder.")
     add("--columns", type=Columns, help="Where each field of the table is.")
+    add("--skip_bad_images", action="store_true", help="Leave the rows of unreadable images unanswered.")
     add("--device", help="cpu or cuda. By default a GPU if there is one.")
-    options = parser.instantiate_classes(parser.parse_args(arguments))
+    options = parser.instantiate(parser.parse_args(arguments))
     if (options.table is None) == (options.question is None):
         raise UserError("Give either --question (with --image) or --table.")
     if options.question is not None:
@@ -50,11 +52,13 @@ def main(arguments: list[str]) -> None:
         raise UserError(f"{out} exists. Remove it, or choose another --out.")
     layout = Layout(open_sheet(options.table, options.columns.question or "question"), options.columns, "--columns")
     model = from_pretrained(options.model, device=options.device)
-    write_table(out, answer_table(model, layout, images_beside(options.table, options.image_folder)))
+    write_table(
+        out, answer_table(model, layout, images_beside(options.table, options.image_folder), options.skip_bad_images)
+    )
     print(f"Predictions are in {out}")
 
 
-def answer_table(model: VQAModel, layout: Layout, images: FolderImages) -> list[dict[str, Any]]:
+def answer_table(model: VQAModel, layout: Layout, images: FolderImages, skip_bad_images: bool) -> list[dict[str, Any]]:
     """The table's rows in their own order, each with a prediction and its confidence."""
     needs, sheet = model.needs, layout.sheet
     for field in ("image", "story", "choices"):
@@ -62,7 +66,7 @@ def answer_table(model: VQAModel, layout: Layout, images: FolderImages) -> list[
             raise UserError(layout.lacks(field))
     kept = [name for name in sheet.columns if name not in sheet.image_columns]
     added = [f"model_{name}" if name in kept else name for name in ("prediction", "confidence")]
-    rows, asked, missing = [], [], []
+    rows, asked = [], []
     for number, record in sheet.read(sheet.columns):
         try:
             question, story = layout.text(record, "question"), layout.text(record, "story")
@@ -73,19 +77,21 @@ def answer_table(model: VQAModel, layout: Layout, images: FolderImages) -> list[
         except UserError as error:
             raise UserError(f"{sheet.name}, row {number}: {error}.") from None
         image: Path | bytes | None = None
-        if needs.image and layout.embeds_images:
-            image = cell_bytes(record[layout.fields["image"]])
-        elif needs.image and not (image := images.path(layout.text(record, "image").replace("\\", "/"))).is_file():
-            missing.append(f"  row {number}: {image}")
-        rows.append({name: record.get(name) for name in kept})
+        if needs.image:
+            cell = record.get(layout.fields["image"])
+            image = cell_bytes(cell) or b"" if layout.embeds_images else images.path(as_text(cell).replace("\\", "/"))
+        rows.append({name: record.get(name) for name in kept} | dict.fromkeys(added))
         asked.append((image, question, choices, story))
-    if missing or not rows:
-        raise UserError(
-            "\n".join([f"{sheet.name} names missing images:", *missing]) if rows else f"{sheet.name} has no rows."
-        )
-    order = sorted(range(len(rows)), key=lambda row: hash(asked[row][0]))  # Each photo's questions stay together.
-    with tqdm(desc="Answering", total=len(rows), unit=" questions", delay=1) as progress:
-        for start in range(0, len(rows), _CHUNK):
+    if not rows:
+        raise UserError(f"{sheet.name} has no rows.")
+    problems = _bad_images({image for image, *_ in asked if image is not None})
+    if problems and not skip_bad_images:
+        advice = "Mend these, or leave their rows unanswered with --skip_bad_images."
+        raise UserError("\n".join([f"{len(problems):,} images cannot be used:", *sorted(problems.values()), advice]))
+    usable = (row for row in range(len(rows)) if asked[row][0] not in problems)
+    order = sorted(usable, key=lambda row: hash(asked[row][0]))  # Each photo's questions stay together.
+    with tqdm(desc="Answering", total=len(order), unit=" questions", delay=1) as progress:
+        for start in range(0, len(order), _CHUNK):
             part = order[start : start + _CHUNK]
             photos, questions, choice_lists, stories = zip(*(asked[row] for row in part), strict=True)
             answers = model.answer_batch(photos, questions, choice_lists if needs.choices else None, stories=stories)
@@ -93,3 +99,15 @@ def answer_table(model: VQAModel, layout: Layout, images: FolderImages) -> list[
                 rows[row] |= zip(added, (best["answer"], round(best["score"], 4)), strict=True)
             progress.update(len(part))
     return rows
+
+
+def _bad_images(images: set[Path | bytes]) -> dict[Path | bytes, str]:
+    """Decoding costs little beside encoding, so every image is tried before any long work."""
+    problems: dict[Path | bytes, str] = {}
+    for image in tqdm(images, "Checking images", delay=1):
+        try:
+            open_picture(image.read_bytes() if isinstance(image, Path) else image, smallest_side=1)
+        except (OSError, UserError) as error:
+            name = image if isinstance(image, Path) else "an image inside the table"
+            problems[image] = f"  {name}: {error.strerror if isinstance(error, OSError) else error}"
+    return problems

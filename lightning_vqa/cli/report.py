@@ -14,5 +14,5 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args(arguments).folder
     options = data_options(folder)
-    data = data_parser("report", None).instantiate_classes(Namespace(data=options.clone().update(None, "root"))).data
+    data = data_parser("report", None).instantiate(Namespace(data=options.clone().update(None, "root"))).data
     print(f"The report is {write_report(folder, data.source, options.root and Path(options.root))}")

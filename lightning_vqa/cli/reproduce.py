@@ -121,4 +121,5 @@ def _describe_plan(jobs: list[Job], setup: Setup) -> str:
     lines = [[name, "unknown" if size is None else f"{size:.2f}"] for name, size in sizes.items()]
     total = sum(size or 0 for size in sizes.values())
     commands = "\n".join(f"lightning-vqa {shlex.join(_command(job))}" for job in jobs)
-    return f"{len(jobs)} runs to do:\n{commands}\n\n{format_table(['on disk', 'about GB'], [*lines, ['total', f'{total:.1f}']])}"
+    space = format_table(["on disk", "about GB"], [*lines, ["total", f"{total:.1f}"]])
+    return f"{len(jobs)} runs to do:\n{commands}\n\n{space}"

@@ -29,7 +29,7 @@ class Catalogue:
     @cached_property
     def splitter(self) -> Splitter:
         """Splits come out the same whether or not the model sees images, so that its scores compare."""
-        if self.source.names_identify_photos:
+        if self.source.names_identify_photos(self.root):
             return Splitter(self.corpus, self.corpus.image_names)
         if not self._all_read:
             with suppress(NoImages):
@@ -63,7 +63,7 @@ class Catalogue:
     def photos(self) -> np.ndarray:
         """A number for each row's photo, by content where that is known. Rows with none go by their group."""
         if not self.corpus.image_names:
-            return self.splitter.groups
+            return np.unique(self.splitter.groups, return_inverse=True)[1]
         numbers: dict[str | bytes, int] = {}
         return np.array([numbers.setdefault(key, len(numbers)) for key in self._photo_keys()])[self.corpus.image]
 

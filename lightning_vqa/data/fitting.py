@@ -45,7 +45,8 @@ class Fitter:
     def fit_texts(self, start: Preprocessing, names: list[str], training: np.ndarray | None) -> Preprocessing:
         needs = self.needs
         if start.text_encoders:
-            start = replace(start, text_encoders=self._carried(start, names))
+            asked = names or ([] if training is None else start.text_encoder_names)
+            start = replace(start, text_encoders=self._carried(start, asked))
         if training is None:
             return start
         if not start.text_encoders and (needs.vectors or needs.word_vectors):
@@ -97,7 +98,7 @@ class Fitter:
         return EncoderSpec.parse(name).pinned()
 
     def _carried(self, saved: Preprocessing, asked: list[str]) -> list[TextEncoder]:
-        """A saved model's encoders, with vectors for new words where their source is named again."""
+        """A saved model's encoders, with vectors for new words where their source is among those asked for."""
         mismatch = UserError(
             f"The model's text encoder is {' and '.join(saved.text_encoder_names)}, not {' and '.join(asked)}. "
             "Leave --data.text_encoder unset, or give the same one."

@@ -27,6 +27,7 @@ from lightning_vqa.networks.batch import Batch, Needs, Shapes, Texts
 from lightning_vqa.sources import EasyVQA, Source
 
 EVALUATION_BATCH_SIZE = 1024
+_WITNESSES = 64
 
 
 def run_seed() -> int:
@@ -85,17 +86,17 @@ class VQAData(LightningDataModule):
         """Read, split, encode and fit what a network with these needs takes."""
         names = self.text_encoders or ([] if self.saved else [self.source.text_encoder])
         fitting.check_text_encoders(names, needs)
-        spec = self._image_spec(needs)
         catalogue = self.catalogue = Catalogue(self.source, self.root, needs.choices)
         self.corpus = catalogue.corpus
         self.scoring = self.source.scoring(needs.choices)
         fitter = fitting.Fitter(self.corpus, needs, device)
+        spec = self._image_spec(needs)
 
         def encode(rows: np.ndarray) -> dict[str, Features]:
             return catalogue.encode(ImageEncoder(spec, device), rows, self.skip_bad_images) if spec else {}
 
         if self.evaluated:
-            self.splits = self._with_evaluated(catalogue.splitter.split(self.train_on_val))
+            self.splits = self._evaluated_splits(catalogue.splitter)
             features = encode(np.concatenate([self.splits.rows[name] for name in self.evaluated]))
         else:  # Splitting needs the images' digests, which encoding gives in the same pass.
             features = encode(np.arange(len(self.corpus)))
@@ -107,6 +108,8 @@ class VQAData(LightningDataModule):
         start = replace(self.saved or Preprocessing(), image_encoder=spec)
         training = None if self.evaluated else self.training_rows
         self.preprocessing = fitter.fit_texts(start, names, training)
+        if training is not None and "" in catalogue.splitter.published():
+            self.preprocessing.witnesses = np.unique(catalogue.splitter.groups[training])[:_WITNESSES].tolist()
         images = fitter.fit_images(self.preprocessing, features, catalogue.digests, training, self.image_scaling)
         self.batcher = Batcher(
             fitter.questions, fitter.text_bank(self.preprocessing), images, self.preprocessing.answers
@@ -182,6 +185,8 @@ class VQAData(LightningDataModule):
     def _image_spec(self, needs: Needs) -> EncoderSpec | None:
         if not needs.image:
             return None
+        if not self.corpus.image_names:
+            self.source.images(self.root)  # Says why there are none.
         if self.saved and self.saved.image_encoder:
             fitting.check_image_encoder(self.saved.image_encoder, self.image_encoder)
             return self.saved.image_encoder
@@ -192,10 +197,15 @@ class VQAData(LightningDataModule):
             )
         return replace(spec, grid=spec.grid * needs.grid).pinned()
 
-    def _with_evaluated(self, splits: Splits) -> Splits:
+    def _evaluated_splits(self, splitter: Splitter) -> Splits:
         assert self.evaluated
-        if "all" in self.evaluated:
-            splits = Splits({"all": np.arange(len(self.corpus))})
+        is_new_table = "" in splitter.published() and not (
+            self.saved and np.isin(self.saved.witnesses, splitter.groups).any()
+        )
+        if "all" in self.evaluated or is_new_table:
+            self.evaluated = ["all"]
+            return Splits({"all": np.arange(len(self.corpus))})
+        splits = splitter.split(self.train_on_val)
         present = [name for name in splits.rows if name in self.evaluated]
         if not present:
             raise UserError(f"The data has no split {' or '.join(self.evaluated)}, only: {', '.join(splits.rows)}.")

@@ -46,6 +46,7 @@ class Preprocessing:
     text_encoders: list[TextEncoder] = field(default_factory=list)
     vocabulary: list[str] = field(default_factory=list)
     answers: AnswerVocabulary | None = None
+    witnesses: list[int] = field(default_factory=list)  # Hashes of some training photos, to know that table again.
 
     @cached_property
     def word_ids(self) -> dict[str, int]:
@@ -74,6 +75,7 @@ class Preprocessing:
             "image_encoder": self.image_encoder and str(self.image_encoder),
             "text_encoders": encoders,
             "vocabulary": self.vocabulary,
+            "witnesses": self.witnesses,
             "answers": self.answers and {"head": self.answers.head, "entries": self.answers.entries},
         }
         return values, tensors
@@ -96,4 +98,5 @@ class Preprocessing:
             ],
             values["vocabulary"],
             values["answers"] and AnswerVocabulary(**values["answers"]),
+            values["witnesses"],
         )

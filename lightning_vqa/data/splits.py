@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -22,33 +23,32 @@ class Splits:
 
 
 class Splitter:
-    """Deals out groups: rows linked by a photo or by the group column. Row order and the run's seed play no part."""
+    """Deals out groups: rows linked by a photo or by the group column.
+
+    A group's split follows from a hash of its content, not from the row order, the run's seed or the other groups.
+    So a photo that a model was trained on does not turn up in test when the table grows.
+    """
 
     def __init__(self, corpus: Corpus, photo_keys: Sequence[str | bytes]) -> None:
         self.corpus = corpus
         self._photo_keys = photo_keys
-        self._groups: np.ndarray | None = None
 
-    @property
+    @cached_property
     def groups(self) -> np.ndarray:
-        """A number for each row's group, which orders the groups at random."""
-        if self._groups is None:
-            group_names, (group,) = factorise(self.corpus.table["group"])
-            alone = np.flatnonzero((self.corpus.image < 0) & (group < 0))
-            keys = [
-                *self._photo_keys,
-                *(f"group {name}" for name in group_names),
-                *self.corpus.column("question", alone),
-            ]
-            _, nodes = np.unique([int.from_bytes(digest(key)[:7]) for key in keys], return_inverse=True)
-            first = np.where(self.corpus.image >= 0, self.corpus.image, len(self._photo_keys) + group)
-            first[alone] = len(keys) - len(alone) + np.arange(len(alone))
-            second = np.where(group >= 0, len(self._photo_keys) + group, first)
-            links = coo_array((np.ones(len(first)), (nodes[first], nodes[second])), shape=(len(keys), len(keys)))
-            components = connected_components(links, directed=False)[1]
-            # Components are numbered by their lowest hash, which puts large ones first. Shuffle that away.
-            self._groups = np.random.default_rng(0).permutation(components.max() + 1)[components[nodes[first]]]
-        return self._groups
+        """The hash of each row's group."""
+        image, photos = self.corpus.image, len(self._photo_keys)
+        names, (group,) = factorise(self.corpus.table["group"])
+        alone = np.flatnonzero((image < 0) & (group < 0))
+        keys = [*self._photo_keys, *(f"group {name}" for name in names), *self.corpus.column("question", alone)]
+        hashes, nodes = np.unique([int.from_bytes(digest(key)[:7]) for key in keys], return_inverse=True)
+        photo_key = np.where(image >= 0, image, photos + group)
+        photo_key[alone] = len(keys) - len(alone) + np.arange(len(alone))
+        ends = nodes[photo_key], nodes[np.where(group >= 0, photos + group, photo_key)]
+        _, components = connected_components(coo_array((np.ones(len(image)), ends), (len(keys),) * 2), directed=False)
+        # A named group goes by its name, so that a new photo of a patient does not move the patient.
+        least = np.full(len(keys), np.iinfo(np.int64).max)
+        np.minimum.at(least, components[ends[1]], hashes[ends[1]])
+        return least[components[ends[1]]]
 
     def published(self) -> dict[str, np.ndarray]:
         """The source's own splits. Rows with none are under the empty name."""
@@ -61,21 +61,22 @@ class Splitter:
         rows, notes = self.published(), []
         by = "by photo" if self.corpus.table["group"].null_count else "by photo and group"
         if "" in rows:
-            rows["test"], rows["train"] = self.carve(rows.pop(""), HELD_OUT_SHARE)
-            notes.append(f"The data has no splits, so {HELD_OUT_SHARE:.0%} became test, {by} with a fixed seed.")
+            rows["test"], rows["train"] = self.carve(rows.pop(""), HELD_OUT_SHARE, "test")
+            notes.append(f"The data has no splits, so about {HELD_OUT_SHARE:.0%} became test, {by} with a fixed seed.")
         if "train" in rows and "val" not in rows:
             rows["val"], rows["train"] = self.carve(rows["train"], HELD_OUT_SHARE)
-            notes.append(f"{HELD_OUT_SHARE:.0%} of train became val, {by} with a fixed seed.")
+            notes.append(f"About {HELD_OUT_SHARE:.0%} of train became val, {by} with a fixed seed.")
         elif "train" in rows and train_on_val:
             moved, rows["val"] = self.carve(rows["val"], train_on_val)
             rows["train"] = np.concatenate([rows["train"], moved])
-            notes.append(f"{train_on_val:.0%} of val joined train, {by} with a fixed seed.")
+            notes.append(f"About {train_on_val:.0%} of val joined train, {by} with a fixed seed.")
         return Splits({name: rows[name] for name in NAMES if name in rows}, notes)
 
-    def carve(self, rows: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
-        """About `share` of the rows' groups, and the rest."""
+    def carve(self, rows: np.ndarray, share: float, purpose: str = "val") -> tuple[np.ndarray, np.ndarray]:
+        """About `share` of the rows' groups, and the rest. Neither is empty."""
         groups = self._at_least(2, rows)
-        taken = np.isin(self.groups[rows], groups[: min(max(1, round(share * len(groups))), len(groups) - 1)])
+        draws = np.array([int.from_bytes(digest(f"{purpose} {group}")[:6]) for group in groups.tolist()]) / 2**48
+        taken = np.isin(self.groups[rows], groups[draws <= np.clip(share, draws.min(), np.sort(draws)[-2])])
         return rows[taken], rows[~taken]
 
     def folds(self, rows: np.ndarray, count: int) -> list[np.ndarray]:

@@ -10,6 +10,7 @@ from lightning_vqa.encoders.backbones import Backbone, load_backbone
 from lightning_vqa.encoders.kcnn import cut_patches
 from lightning_vqa.encoders.pictures import open_picture
 from lightning_vqa.encoders.spec import EncoderSpec
+from lightning_vqa.errors import UserError
 
 
 class ImageEncoder:
@@ -44,6 +45,8 @@ class ImageEncoder:
         batch_size = 256 if self.device.type == "cuda" else max(1, 8 * 224**2 // self.backbone.size**2)
         batches = [self.backbone.run(self._normalise(batch)) for batch in views.split(batch_size)]
         features = {name: torch.cat([batch[name] for batch in batches]).half().cpu().numpy() for name in batches[0]}
+        if not all(np.isfinite(rows).all() for rows in features.values()):
+            raise UserError(f"{self.spec.name} overflows 16 bits. Choose another --data.image_encoder.")
         if self.spec.kcnn:
             return {"patches": features["pooled"].reshape(len(prepared), -1, features["pooled"].shape[1])}
         return features

@@ -27,7 +27,9 @@ def open_picture(image: bytes | Image.Image, smallest_side: int | None = None) -
     except UnidentifiedImageError as error:
         assert isinstance(image, bytes)
         raise UserError(_why_unreadable(image)) from error
-    except (OSError, SyntaxError) as error:
+    except UserError:
+        raise
+    except Exception as error:  # Each of Pillow's decoders fails in its own way.
         raise UserError(f"the file is cut off or damaged ({error})") from error
 
 

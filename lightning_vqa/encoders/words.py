@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import cache_folder, cached, digest, fingerprint, stamp
 
-GOOGLE_NEWS, TRAINED = "google-news", "train"
+GOOGLE_NEWS, TRAINED, FILE = "google-news", "train", "file"
 COMMON_WORDS = 100_000
 _GOOGLE_NEWS_REPO = "fse/word2vec-google-news-300"
 _GOOGLE_NEWS_COMMIT = "528f381952a0b7d777bb4a611c4a43f588d48994"  # Pinned, because gensim's format is a pickle.
@@ -32,7 +32,7 @@ _RESPELLINGS = {
 
 @dataclass
 class WordVectors:
-    """`source` is google-news, train, or the name of a file without its folder."""
+    """`source` is google-news, train or file. A file's name is not kept, because saved models get published."""
 
     source: str
     words: list[str]
@@ -45,9 +45,6 @@ class WordVectors:
     @cached_property
     def _typical_length(self) -> float:
         return float(np.linalg.norm(self.vectors[:1000].astype(np.float32), axis=1).mean())
-
-    def knows(self, word: str) -> bool:
-        return _first_in(self._positions, _spellings(word)) is not None
 
     def embed(self, words: Sequence[str]) -> np.ndarray:
         table = np.empty((len(words), self.vectors.shape[1]), np.float32)
@@ -93,7 +90,8 @@ def pretrained_vectors(name: str, words: Collection[str]) -> WordVectors:
 
     key = fingerprint(name if name == GOOGLE_NEWS else stamp(path), sorted(words))
     pruned = cached(cache_folder("words") / f"{key}.safetensors", write, load_file)
-    return WordVectors(path.name, pruned["words"].tobytes().decode().split("\n"), pruned["vectors"])
+    source = GOOGLE_NEWS if name == GOOGLE_NEWS else FILE
+    return WordVectors(source, pruned["words"].tobytes().decode().split("\n"), pruned["vectors"])
 
 
 def trained_vectors(sentences: list[list[str]]) -> WordVectors:

@@ -3,13 +3,14 @@
 import re
 import shlex
 
-from lightning_vqa.encoders.words import GOOGLE_NEWS, TRAINED, WordVectors
+from lightning_vqa.encoders.words import FILE, GOOGLE_NEWS, TRAINED, WordVectors
 from lightning_vqa.files import shipped
 from lightning_vqa.hub.folder import Trained
 
 _VECTOR_LICENCES = {
     GOOGLE_NEWS: "GoogleNews word2vec (Mikolov et al. 2013), which was published with no stated licence",
     TRAINED: "word2vec trained on the training text, under that data's licence",
+    FILE: "word vectors from a file, under that file's licence",
 }
 
 
@@ -54,8 +55,8 @@ def _card(trained: Trained, repo_id: str | None) -> str:
         trained=trained,
         needs=network.needs,
         splits=splits,
-        vectors=[_VECTOR_LICENCES.get(source, "vectors from a file, under that file's licence") for source in vectors],
-        vector_file=any(source not in _VECTOR_LICENCES for source in vectors),
+        vectors=[_VECTOR_LICENCES[source] for source in vectors],
+        vector_file=FILE in vectors,
     )
 
 

@@ -42,12 +42,13 @@ def push(trained: Trained, repo_id: str, private: bool = True, token: str | None
     api = HfApi(token=token)
     try:
         repo = api.create_repo(repo_id, private=private, exist_ok=True)
-        if private and not api.model_info(repo.repo_id).private:
+        is_private = api.model_info(repo.repo_id).private
+        if private and not is_private:
             raise UserError(
                 f"{repo.repo_id} exists and is public. Push with --public (private=False), or to another name."
             )
         print(
-            f"Pushing to the {'private' if private else 'public'} repo {repo.repo_id}. The model's vocabulary and "
+            f"Pushing to the {'private' if is_private else 'public'} repo {repo.repo_id}. The model's vocabulary and "
             "answers, which come from the training data, go with it. No image does."
         )
         with tempfile.TemporaryDirectory() as folder:

@@ -11,7 +11,7 @@ from lightning_vqa.networks.base import spread
 from lightning_vqa.networks.batch import Batch, Needs, Shapes
 from lightning_vqa.networks.heads import Answerer
 from lightning_vqa.networks.hidden import Dropout
-from lightning_vqa.networks.recurrent import Recurrence, owners, select, with_data
+from lightning_vqa.networks.recurrent import Recurrence, last_state, owners, select, with_data
 from lightning_vqa.networks.scorers import INPUT_SCALE
 
 
@@ -52,12 +52,10 @@ class StoryLSTM(WordAnswerer):
         return self.hidden
 
     def encode(self, batch: Batch) -> Tensor:
-        _, (questions, _) = self.question(self.embed(batch.question.words))
+        questions = last_state(self.question, self.embed(batch.question.words))
         story = self.embed(select(batch.story.words, batch.story.index))
-        _, (last, _) = self.story(
-            with_data(story, story.data + spread(questions[0], batch.question.index[owners(story)]))
-        )
-        return last[0]
+        merged = story.data + spread(questions, batch.question.index[owners(story)])
+        return last_state(self.story, with_data(story, merged))
 
 
 @dataclass(eq=False, repr=False)
@@ -117,8 +115,7 @@ class SentenceLSTM(WordAnswerer):
         return self.hidden
 
     def encode(self, batch: Batch) -> Tensor:
-        _, (questions, _) = self.question(self.embed(batch.question.words))
-        merged = spread(questions[0], batch.question.index)
+        merged = spread(last_state(self.question, self.embed(batch.question.words)), batch.question.index)
         if "I" in self.inputs:
             image = spread(self.image(batch.image.pooled), batch.image.index)
             merged = merged + image if self.merge == "sum" else merged * image
@@ -143,7 +140,9 @@ class DeepLSTM(WordAnswerer):
         return width
 
     def encode(self, batch: Batch) -> Tensor:
-        _, (hidden, cell) = self.question(self.embed(batch.question.words))
+        words = self.embed(batch.question.words)
+        with torch.autocast("cpu", enabled=False):  # Packed LSTMs are slower in a CPU's bf16.
+            _, (hidden, cell) = self.question(words)
         merged = spread(self.states(torch.cat([*hidden, *cell], dim=1)), batch.question.index)
         if "I" in self.inputs:
             merged = merged * spread(self.image(INPUT_SCALE * batch.image.pooled), batch.image.index)

@@ -1,8 +1,12 @@
-"""LSTM pieces that run on packed words, and so never on padding."""
+"""LSTM pieces over packed words."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
+
+from lightning_vqa.hardware import half_precision
+
+_LONG_SHARE, _SMALL_BATCH = 0.2, 64
 
 
 def with_data(words: PackedSequence, data: Tensor) -> PackedSequence:
@@ -19,6 +23,23 @@ def select(words: PackedSequence, index: Tensor) -> PackedSequence:
     """One packed text for each entry of `index`."""
     padded, lengths = nn.utils.rnn.pad_packed_sequence(words)
     return nn.utils.rnn.pack_padded_sequence(padded[:, index], lengths[index.cpu()], enforce_sorted=False)
+
+
+def last_state(lstm: nn.LSTM, words: PackedSequence) -> Tensor:
+    """Each text's last hidden state, from a one-layer LSTM."""
+    if words.data.is_cuda:
+        return lstm(words)[1][0][0]
+    # A CPU's fused kernel is several times faster but takes no packed input. Running the few longest texts apart
+    # leaves it little padding.
+    places, lengths = nn.utils.rnn.pad_packed_sequence(PackedSequence(torch.arange(len(words.data)), words.batch_sizes))
+    bounds = [int(_LONG_SHARE * len(lengths))] if len(lengths) > _SMALL_BATCH else []
+    native = torch.is_autocast_enabled("cpu") and half_precision(words.data.device) is not None
+    states = []
+    with torch.autocast("cpu", enabled=native):  # That kernel has no emulated bf16.
+        for group, own in zip(places.tensor_split(bounds, 1), lengths.tensor_split(bounds), strict=True):
+            every, _ = lstm(nn.functional.embedding(group[: own[0]], words.data.float()))
+            states.append(nn.functional.embedding((own - 1) * len(own) + torch.arange(len(own)), every.flatten(0, 1)))
+    return torch.cat(states)[words.unsorted_indices]
 
 
 class Recurrence(nn.Module):

@@ -59,8 +59,7 @@ class Source(ABC):
         """The name of the rule that scores an answer."""
         return "exact"
 
-    @property
-    def names_identify_photos(self) -> bool:
+    def names_identify_photos(self, root: Path | None) -> bool:
         """Whether one photo always has one name, so that splitting need not read the images."""
         return True
 

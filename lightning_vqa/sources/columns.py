@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
@@ -10,6 +11,8 @@ from typing import Any
 
 from lightning_vqa.errors import UserError
 from lightning_vqa.sources.sheets import Sheet, as_text, column_key
+
+_QUOTED = re.compile(r"'(?:[^'\\]|\\.)*'" r'|"(?:[^"\\]|\\.)*"')
 
 
 @dataclass
@@ -58,7 +61,8 @@ class Layout:
             if given:
                 self.fields[field] = self._named(field, given)
             elif found := self._by_key.get(field) or (field == "id" and self._by_key.get("question_id")):
-                self.fields[field] = found
+                if found not in self.choices:
+                    self.fields[field] = found
         if "question" not in self.fields:
             raise UserError(self.lacks("question"))
 
@@ -106,13 +110,21 @@ class Layout:
 
 def as_list(cell: Any) -> list[str]:
     """A list of texts, from a list, a JSON or Python list in text, or texts joined by `|`."""
+    if isinstance(cell, dict):
+        if all(len(key) == 1 for key in cell):  # Keyed by letter.
+            return as_list([cell[key] for key in sorted(cell)])
+        if not (key := next((key for key in ("answer", "text") if key in cell), None)):
+            raise UserError(f"a list was expected, not an object with the fields {', '.join(cell)}")
+        return as_list(cell[key] if isinstance(cell[key], list) else [cell[key]])
     if isinstance(cell, list):
-        return [as_text(item.get("answer") if isinstance(item, dict) else item) for item in cell]
+        return [text for item in cell for text in (as_list(item) if isinstance(item, dict) else [as_text(item)])]
     text = as_text(cell)
     if text.startswith("[") and text.endswith("]"):
         with suppress(ValueError, RecursionError):
             return as_list(json.loads(text, parse_int=str, parse_float=str))
         with suppress(ValueError, SyntaxError, RecursionError):
+            if not _QUOTED.sub("", text[1:-1]).strip():  # NumPy prints a list with no commas.
+                return as_list([ast.literal_eval(item) for item in _QUOTED.findall(text)])
             return as_list(ast.literal_eval(text))
         text = text[1:-1].replace(",", "|")
     return [part.strip() for part in text.split("|")] if text else []

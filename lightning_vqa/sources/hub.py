@@ -122,7 +122,8 @@ class Hub(Tabular):
         except UserError:
             raise
         except Exception as error:  # The network, the Hub and each file format raise unrelated classes.
+            reason = " ".join(f"{type(error).__name__}: {error}".split())
             raise UserError(
-                f"Could not read the data set {self.repo} ({type(error).__name__}: {error}). Check its name and your "
-                "login, or fetch it with `hf download --repo-type dataset` and pass that folder as --data.root."
+                f"Could not read the data set {self.repo} ({reason}). Check its name and your login, or fetch it "
+                "with `hf download --repo-type dataset` and pass that folder as --data.root."
             ) from error

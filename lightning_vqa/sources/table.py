@@ -1,5 +1,6 @@
 """The user's own table and folder of photos."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -60,7 +61,9 @@ def _files(root: Path | None) -> dict[str | None, Path]:
     if len(tables) == 1:
         return {None: tables[0]}
     named = [(SPLIT_NAMES[key], path) for path in tables if (key := column_key(path.stem)) in SPLIT_NAMES]
-    if named and len(dict(named)) == len(named):
+    # A table such as test_set.csv was surely meant as a split, and must not be passed over.
+    meant = [path for path in tables if set(re.split(r"[\W\d_]+", path.stem.lower())) & set(SPLIT_NAMES)]
+    if named and len(dict(named)) == len([path for path in meant if not path.stem.endswith("-predictions")]):
         return dict(named)
     raise UserError(
         f"{root} must hold one table, or one each named train, val and test. Its tables: "

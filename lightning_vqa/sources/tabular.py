@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -39,9 +40,8 @@ class Tabular(Source):
     def image_files(self, root: Path | None) -> Images:
         """The reader of images that the table names by path."""
 
-    @property
-    def names_identify_photos(self) -> bool:
-        return self.columns.image_id is not None
+    def names_identify_photos(self, root: Path | None) -> bool:
+        return bool(self.columns.image_id) and Layout(self.sheets(root)[0][1], self.columns).embeds_images
 
     def rows(self, root: Path | None, choices: bool) -> Iterator[Row]:
         layouts = [(split, Layout(sheet, self.columns)) for split, sheet in self.sheets(root)]
@@ -92,6 +92,8 @@ class Tabular(Source):
                 raise UserError("the image is empty")
         if "group" in layout.fields and not row["group"]:
             raise UserError("the group is empty")
+        if self.scoring(choices) == "vqa" and (answer or answers) and len(answers) < 4:
+            raise UserError("VQA accuracy needs several people's answers. Set --data.source.metric exact")
         answers = [] if choices else answers
         yield row | {"question": question, "choices": offered, "answers": answers or ([answer] if answer else None)}
 
@@ -109,7 +111,7 @@ class Tabular(Source):
         for _, layout in layouts:
             if layout.choices and "answer" in layout.fields:
                 for _, record in layout.sheet.read(layout.text_columns):
-                    if not isinstance(record.get(layout.fields["answer"]), list | dict):
+                    with suppress(UserError):  # The second pass names the row.
                         yield layout.text(record, "answer"), layout.options(record)
 
 

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from lightning_vqa.data.batches import Prediction
 from lightning_vqa.data.module import VQAData, run_seed
+from lightning_vqa.errors import UserError
+from lightning_vqa.files import fingerprint
 from lightning_vqa.hub.folder import Trained
 from lightning_vqa.networks import Network
 from lightning_vqa.networks.batch import Batch
@@ -72,7 +74,8 @@ class VQAModule(LightningModule):
 
     def configure_model(self) -> None:
         if not self.is_built:
-            self.build(self.data, self.trainer.strategy.root_device)
+            with torch.device("cpu"):  # Where the batches that prime it are. Lightning moves it afterwards.
+                self.build(self.data, self.trainer.strategy.root_device)
 
     def build(self, data: VQAData, device: torch.device) -> None:
         torch.manual_seed(run_seed())
@@ -86,8 +89,10 @@ class VQAModule(LightningModule):
 
     def configure_optimizers(self) -> Any:
         options: dict[str, Any] = {"lr": self.learning_rate, "weight_decay": self.weight_decay}
-        # Lightning cannot clip the gradients of an optimiser that unscales them itself.
-        options["fused"] = not self.trainer.gradient_clip_val
+        # Lightning cannot clip the gradients of an optimiser that unscales them itself, and fused SGD's momentum is
+        # left unset if fp16 skips the first step.
+        unsafe = self.trainer.gradient_clip_val or (self.optimizer, self.trainer.precision) == ("sgd", "16-mixed")
+        options["fused"] = not unsafe
         optimizer = (
             torch.optim.SGD(self.parameters(), momentum=0.9, **options)
             if self.optimizer == "sgd"
@@ -96,6 +101,8 @@ class VQAModule(LightningModule):
         if self.schedule == "constant":
             return optimizer
         steps = self.trainer.estimated_stepping_batches
+        if not 0 <= steps < math.inf:
+            raise UserError("One cycle needs an end. Set --trainer.max_epochs, or --model.schedule constant.")
 
         def one_cycle(step: int) -> float:
             progress = min((step + 0.5) / steps, 1)
@@ -103,6 +110,20 @@ class VQAModule(LightningModule):
 
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, one_cycle)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["built_for"] = self._built_for()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if checkpoint["built_for"] != self._built_for():
+            raise UserError(
+                "The data or the network has changed since this run's checkpoint. Undo the change, or start a new "
+                "run (with --init, to begin from a finished model)."
+            )
+
+    def _built_for(self) -> str:
+        fitted = self.data.preprocessing
+        return fingerprint(self.network.settings, self.data.shapes, fitted.vocabulary, fitted.answers)
 
     def on_train_epoch_start(self) -> None:
         # Checkpoints hold no random state, so dropout is seeded afresh for a resumed run to match.

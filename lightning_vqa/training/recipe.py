@@ -6,7 +6,6 @@ from typing import Any
 from lightning.pytorch import Trainer
 
 from lightning_vqa.data.module import VQAData, run_seed
-from lightning_vqa.encoders.words import GOOGLE_NEWS, TRAINED, WordVectors
 from lightning_vqa.training.module import VQAModule
 
 _LOCAL_OPTIONS = ("image_folder", "mirror")
@@ -16,10 +15,8 @@ def portable_recipe(module: VQAModule, data: VQAData, trainer: Trainer, fine_tun
     source, fitted = data.source, data.preprocessing
     source_options = asdict(source) if is_dataclass(source) else {}
     source_options = {name: value for name, value in source_options.items() if name not in _LOCAL_OPTIONS}
-    text_encoders = [
-        "vectors.bin" if isinstance(encoder, WordVectors) and name not in (GOOGLE_NEWS, TRAINED) else name
-        for encoder, name in zip(fitted.text_encoders, fitted.text_encoder_names, strict=True)
-    ]
+    if data.root:  # Patterns of local files may be absolute.
+        source_options.pop("data_files", None)
     optimisation = ("optimizer", "learning_rate", "weight_decay", "schedule", "patience")
     return {
         "seed_everything": run_seed(),
@@ -28,7 +25,7 @@ def portable_recipe(module: VQAModule, data: VQAData, trainer: Trainer, fine_tun
         "data": {
             "source": {"class_path": type(source).__name__, "init_args": source_options},
             "image_encoder": fitted.image_encoder and str(fitted.image_encoder),
-            "text_encoder": text_encoders or None,
+            "text_encoder": fitted.text_encoder_names or None,
         }
         | {name: getattr(data, name) for name in ("image_scaling", "batch_size", "train_on_val", "skip_bad_images")},
         "trainer": {"max_epochs": trainer.max_epochs, "max_steps": trainer.max_steps},

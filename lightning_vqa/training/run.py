@@ -50,13 +50,20 @@ class Run(Callback):
         if trainer.is_global_zero:
             if not self.resume:
                 self.folder = new_folder(self.out, type(self.module.network).__name__)
-            (self.folder / CONFIG).write_text(self.config_text, encoding="utf-8")
+                self._write_config()
             self._checkpoint.path = self.folder / CHECKPOINT
             if self.wandb:
                 self._logger = start_logger(self.folder)
                 self._logger.log_hyperparams(flat_config(self._recipe()))
                 trainer.loggers = [*trainer.loggers, self._logger]
         self._prepared_at = time.monotonic()
+
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        if self.resume and trainer.is_global_zero:  # Only now are changed options known to fit the checkpoint.
+            self._write_config()
+
+    def _write_config(self) -> None:
+        (self.folder / CONFIG).write_text(self.config_text, encoding="utf-8")
 
     def execute(self) -> tuple[Trained, dict[str, float]] | None:
         """The model and its metrics, on rank 0."""
@@ -107,6 +114,7 @@ class Run(Callback):
         blind, data, main = self.module.without_image(), self.data, self.trainer
         options = {
             "accelerator": main.strategy.root_device.type,
+            "devices": 1 if main.strategy.root_device.index is None else [main.strategy.root_device.index],
             "max_epochs": main.max_epochs,
             "max_steps": main.max_steps,
         }

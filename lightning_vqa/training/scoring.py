@@ -104,7 +104,7 @@ def _majority(data: VQAData, training: np.ndarray, rows: np.ndarray) -> Predicti
     return predictions
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def calibrate(network: Network, data: VQAData, device: torch.device) -> float:
     """The temperature at which the best answer's score best predicts, on validation, whether it is right."""
     rows = data.splits.rows["val"]

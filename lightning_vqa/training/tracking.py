@@ -1,5 +1,6 @@
 """Weights & Biases, with nothing of the user's data or machine in what it sends."""
 
+import logging
 import netrc
 import os
 from contextlib import suppress
@@ -35,6 +36,8 @@ def start_logger(folder: Path) -> WandbLogger:
     """Online when the user is logged in, and otherwise offline. A folder's run is resumed."""
     import wandb
 
+    # Its debug log would otherwise note the folder's path.
+    logging.getLogger("wandb").addFilter(_is_warning)
     record = folder / "wandb.json"
     settings = wandb.Settings(
         console="off",
@@ -72,6 +75,10 @@ def start_logger(folder: Path) -> WandbLogger:
         run = start("offline")
     write_json(record, {"id": run.id})
     return WandbLogger(experiment=run)
+
+
+def _is_warning(record: logging.LogRecord) -> bool:
+    return record.levelno >= logging.WARNING
 
 
 def _logged_in() -> bool:

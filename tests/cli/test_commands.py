@@ -10,7 +10,7 @@ import pytest
 from lightning_vqa import cli
 from lightning_vqa.sources.sheets import open_sheet
 from tests.support import samples
-from tests.support.commands import PROJECT, fit_arguments, metrics_of, python, run
+from tests.support.commands import PROJECT, fit, fit_arguments, metrics_of, python, run
 from tests.support.tiny_models import BACKBONE
 
 
@@ -86,7 +86,7 @@ def test_predict_keeps_a_tables_rows_and_columns(mlp_run, tables, tmp_path, out)
         "--out",
         out,
     ]
-    with pytest.raises(SystemExit, match=r"(?s)missing images.*row 2.*row 7"):
+    with pytest.raises(SystemExit, match=r"(?s)4 images cannot be used.*0\.png.*7\.png"):
         run(*arguments)
     run(*arguments, "--image_folder", tables)
     written = [record for _, record in open_sheet(tmp_path / out, "question").read([])]
@@ -96,11 +96,38 @@ def test_predict_keeps_a_tables_rows_and_columns(mlp_run, tables, tmp_path, out)
         run(*arguments)
 
 
+def test_predict_can_leave_bad_images_unanswered(mlp_run, tmp_path):
+    samples.write_images(tmp_path, range(2))
+    (tmp_path / "images/0.png").write_bytes(b"")
+    run(
+        "predict",
+        mlp_run,
+        "--table",
+        samples.write_csv(tmp_path / "t.csv", samples.table_rows(range(2))),
+        "--skip_bad_images",
+    )
+    written = open_sheet(tmp_path / "t-predictions.csv", "question").read([])
+    assert [record["prediction"] for _, record in written] == ["", "", "green", "green"]
+
+
 def test_evaluate_gives_the_logged_figures_from_an_empty_cache(mlp_run, tmp_path, encoded_images):
     run("evaluate", mlp_run / "model", "--out", "again")
     assert {"test/accuracy", "val/macro_f1"} < set(metrics_of(tmp_path / "again"))
     assert metrics_of(tmp_path / "again").items() <= metrics_of(mlp_run).items()
     assert len(encoded_images) == 16
+
+
+def test_evaluate_takes_a_new_table_whole_and_its_own_table_by_split(tmp_path):
+    samples.write_images(tmp_path, range(50))
+    own, new = (
+        samples.write_csv(tmp_path / name, samples.table_rows(p))
+        for name, p in {"a.csv": range(48), "b.csv": [49]}.items()
+    )
+    trained = fit("lstm", own, tmp_path / "run")
+    for table in (own, new):
+        run("evaluate", "run", "--config=conf/data/table.yaml", "--data.root", table, "--out", table.stem)
+    assert metrics_of(tmp_path / "a")["test/questions"] == trained["test/questions"]
+    assert metrics_of(tmp_path / "b")["all/questions"] == 2
 
 
 def test_reproduce_marks_departures_and_skips_finished_runs(tmp_path, capsys, monkeypatch):

@@ -91,13 +91,21 @@ def test_one_file_is_split_by_content_and_group_whatever_its_order(tmp_path):
         (tmp_path / f"images/{photo + 60}.png").write_bytes(samples.picture(photo))
     rows = [{"id": p, "image": f"images/{p}.png", "question": "q", "answer": "a", "group": p // 2} for p in range(120)]
     splits = split_of_each(rows, tmp_path)
-    assert [list(splits.values()).count(name) for name in ("train", "val", "test")] == [96, 12, 12]
+    assert set(splits.values()) == {"train", "val", "test"}
     assert all(splits[photo] == splits[photo + 60] == splits[photo ^ 1] for photo in range(60))
     assert split_of_each(rows[::-1], tmp_path) == splits
+
+
+def test_a_tenth_is_held_out_and_stays_so_as_the_table_grows(tmp_path):
+    rows = [{"id": row, "question": f"q{row}", "answer": "a"} for row in range(3000)]
+    small, large = split_of_each(rows[:1000], tmp_path), split_of_each(rows, tmp_path)
+    assert small.items() <= large.items()
+    assert [list(large.values()).count(name) for name in ("val", "test")] == pytest.approx([270, 300], abs=45)
 
 
 def test_training_on_most_of_val_moves_whole_photos(tables):
     catalogue = Catalogue(Table(), tables, choices=False)
     rows, photos = catalogue.splitter.split(train_on_val=0.7).rows, catalogue.photos()
-    assert (len(rows["train"]), len(rows["val"])) == (64 + 12, 4)
+    assert len(rows["train"]) + len(rows["val"]) == 80
+    assert 0 < len(rows["val"]) <= 8
     assert not set(photos[rows["train"]]) & set(photos[rows["val"]])

@@ -40,7 +40,7 @@ def test_pruning_keeps_the_most_common_words_and_the_datas(tmp_path, monkeypatch
 
 
 def test_google_news_comes_from_the_hub_by_name(tmp_path, server, monkeypatch, vectors):
-    with pytest.raises(UserError, match="--data.text_encoder FILE"):
+    with pytest.raises(UserError, match="text_encoder FILE"):
         words.check_available("google-news")
     (tmp_path / "repo").mkdir()
     keyed = KeyedVectors.load_word2vec_format("v.bin", binary=True)

@@ -13,7 +13,7 @@ from lightning_vqa.data.module import VQAData
 from lightning_vqa.networks import heads
 from lightning_vqa.networks.batch import END, Targets
 from lightning_vqa.networks.hidden import Dropout
-from lightning_vqa.networks.recurrent import Recurrence, with_data
+from lightning_vqa.networks.recurrent import Recurrence, last_state, with_data
 from lightning_vqa.networks.scorers import INPUT_SCALE
 from lightning_vqa.sources import VQA, Babi, Table
 from lightning_vqa.training.module import VQAModule
@@ -99,6 +99,14 @@ def test_the_recurrence_is_an_lstm():
     last, states = layers[0](with_data(packed, layers[1](packed.data)))
     expected_states, (expected_last, _) = reference_lstm(layers[0], packed, layers[1].weight, layers[1].bias)
     assert_same_with_gradients(layers, torch.cat([last, states]), torch.cat([expected_last[0], expected_states.data]))
+
+
+@pytest.mark.parametrize("texts", [5, 100])
+def test_padding_never_reaches_a_last_state(texts):
+    torch.manual_seed(0)
+    lstm, sequences = nn.LSTM(3, 5), [torch.randn(length, 3) for length in torch.randint(1, 9, [texts])]
+    packed = nn.utils.rnn.pack_sequence(sequences, enforce_sorted=False)
+    assert_same_with_gradients(lstm, last_state(lstm, packed), lstm(packed)[1][0][0])
 
 
 @pytest.mark.parametrize("batch_norm", [False, True])

@@ -115,6 +115,7 @@ def test_other_column_names_are_mapped_and_the_error_says_how():
     [
         "question,choices,answer\nq,x|y|z,z\nq,x|y,X",
         'question,choices,answer\nq,"[""x"", ""y"", ""z""]",C\nq,"[\'x\', \'y\']",a',
+        "question,choices,answer\nq,['x' 'y' 'z'],z\nq,['x' 'y'],x",
         "question,A,B,C,answer\nq,x,y,z,2\nq,x,y,,0",
         "question,A,B,C,answer\nq,x,y,z,3\nq,x,y,,1",
         "question,A,B,C,D,answer\nq,x,y,,z,(D)\nq,x,y,,,(A)",
@@ -123,6 +124,12 @@ def test_other_column_names_are_mapped_and_the_error_says_how():
 def test_choices_and_the_right_one_in_each_form(content):
     rows = [(row["choices"], row["label"], row["answers"]) for row in read(content, choices=True)]
     assert rows == [(["x", "y", "z"], 2, ["z"]), (["x", "y"], 0, ["x"])]
+
+
+def test_choices_and_answers_as_objects():
+    record = {"question": "q", "choices": {"B": "y", "A": "x"}, "answer": "B", "answers": {"text": ["y", "why"]}}
+    (row,) = read(json.dumps(record), "t.jsonl")
+    assert (row["choices"], row["answers"]) == (["x", "y"], ["y", "why"])
 
 
 def test_twenty_six_choices():
@@ -177,6 +184,13 @@ def test_image_paths_are_relative_to_the_table(tmp_path):
     )
     names = list(Table().questions(table, choices=False)["image"])
     assert [content for _, content in Table().images(table).read(names)] == [b"photo"]
+
+
+def test_a_table_that_looks_like_a_split_is_never_passed_over(tmp_path):
+    for name in ("train.csv", "test_set.csv"):
+        (tmp_path / name).write_text(CLEAN)
+    with pytest.raises(UserError, match=r"test_set\.csv"):
+        Table().questions(tmp_path, choices=False)
 
 
 def test_an_edited_table_is_read_again(tmp_path):

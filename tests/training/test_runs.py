@@ -42,6 +42,8 @@ def test_a_resumed_run_ends_with_the_same_weights_in_the_same_wandb_run(tables, 
         fit(recipe, tables, tmp_path / "broken", "--wandb", "true", epochs=4)
     wandb.teardown()
     assert torch.load(tmp_path / "broken/last.ckpt", weights_only=True)["global_step"] == 4
+    with pytest.raises(SystemExit, match="has changed"):
+        run("fit", "--resume", tmp_path / "broken", "--model.network.hidden", 7, "--wandb", "false")
     run("fit", "--resume", tmp_path / "broken")
     assert weights(tmp_path / "broken") == weights(tmp_path / "whole")
     assert (tmp_path / "broken/history.json").read_text() == (tmp_path / "whole/history.json").read_text()

@@ -14,4 +14,4 @@ data:
     class_path: Babi
   batch_size: 64 # ours
 trainer:
-  max_epochs: 30 # ours
+  max_epochs: 20 # ours

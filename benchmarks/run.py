@@ -30,6 +30,7 @@ COMPARISONS = {
         training.open_train,
         training.open_time_to_accuracy,
         images.features,
+        images.features_half,
         images.hub_features,
         images.same_photo,
     )

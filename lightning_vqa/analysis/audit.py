@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -18,7 +18,8 @@ from lightning_vqa.training.module import VQAModule
 from lightning_vqa.training.scoring import Predictions, predict, score_rows
 from lightning_vqa.training.trainers import best_epoch, fit_aside
 
-FULL, CHANCE = "A+Q+I", "chance"
+FULL: Final = "A+Q+I"
+CHANCE = "chance"
 FALSE_ALARM_RATE = 0.05
 FOLDS = 5
 _MIN_STEPS_AN_EPOCH = 8

@@ -64,7 +64,7 @@ def explain(figures: dict[str, dict[str, Any]]) -> list[str]:
         findings = [f"No shortcut was found: on {total:,} questions, no probe beat chance ({chance['accuracy']:.1%})."]
     if FULL in figures:
         gain = 100 * (figures[FULL]["accuracy"] - figures["A+Q"]["accuracy"])
-        findings.append(f"A model that sees everything scores {score(FULL)}: the image adds {gain:+.1f} points.")
+        findings.append(f"A model that sees everything scores {score(FULL)}: the image adds {gain:.1f} points.")
     if model := figures.get(MODEL):
         on_free = f", and {model['shortcut_free_accuracy']:.1%} on the shortcut-free questions" if free else ""
         missing = f" Its {model['missing']:,} missing predictions count as wrong." if model["missing"] else ""

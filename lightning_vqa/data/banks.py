@@ -78,7 +78,7 @@ class TextBank:
             words = self._packed(items)
             texts.words = PackedSequence(self.word_ids[words.data], *words[1:])
             if needs.word_vectors:
-                texts.word_vectors = self.tables[0][words.data]
+                texts.word_vectors = torch.as_tensor(self.tables[0])[words.data]
         return texts
 
     def _vectors(self, table: Tensor | Features, items: np.ndarray) -> Tensor:

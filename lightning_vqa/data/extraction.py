@@ -110,7 +110,7 @@ class Photos:
     ) -> None:
         self.problems |= {name: "it cannot be read" for name, content in chunk if content is None}
         keys = {name: digest(content) for name, content in chunk if content is not None}
-        new = {keys[n]: content for n, content in chunk if n in keys and not all(keys[n] in s for s in stores)}
+        new = {keys[n]: c for n, c in chunk if c is not None and not all(keys[n] in store for store in stores)}
         if encoder and new:
             encoder.load()
             jobs = {key: pool.submit(encoder.prepare, content) for key, content in new.items()}

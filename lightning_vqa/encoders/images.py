@@ -36,13 +36,13 @@ class ImageEncoder:
             views = cut_patches(picture, self.spec.boxes, self.spec.rotations)
         else:
             views = [self._centre_crop(picture) if self.spec.crop else picture]
-        return np.stack([view.resize((size, size), resample) for view in views])
+        return np.stack([np.asarray(view.resize((size, size), resample)) for view in views])
 
     @torch.inference_mode()
     def encode(self, prepared: list[np.ndarray]) -> dict[str, np.ndarray]:
         views = torch.from_numpy(np.concatenate(prepared))
         # Small batches stay in a CPU's caches; a GPU wants large ones.
-        batch_size = 256 if self.device.type == "cuda" else max(1, 8 * 224**2 // self.backbone.size**2)
+        batch_size = 256 if self.device.type == "cuda" else max(1, 16 * 224**2 // self.backbone.size**2)
         batches = [self.backbone.run(self._normalise(batch)) for batch in views.split(batch_size)]
         features = {name: torch.cat([batch[name] for batch in batches]).half().cpu().numpy() for name in batches[0]}
         if not all(np.isfinite(rows).all() for rows in features.values()):

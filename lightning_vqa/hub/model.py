@@ -172,6 +172,8 @@ def _describe(text: str, score: float, ranking: Ranking, question: int, candidat
 def _restricted(answers: list[Answer], choices: list[str]) -> list[Answer]:
     """An open-ended model's view of some choices. Those that it cannot say score zero."""
     known = {fold(answer["answer"]): answer for answer in answers}
-    found = [known.get(fold(choice), answers[0] | {"score": 0.0}) | {"answer": choice} for choice in choices]
+    found: list[Answer] = [
+        known.get(fold(choice), answers[0] | {"score": 0.0}) | {"answer": choice} for choice in choices
+    ]
     total = sum(answer["score"] for answer in found) or 1
     return [answer | {"score": answer["score"] / total} for answer in found]

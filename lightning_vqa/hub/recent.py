@@ -1,7 +1,7 @@
 """Encoding for `answer`, with bounded memories of the last images and texts."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ class Recent:
         self.capacity = capacity
         self.values: OrderedDict[Hashable, Any] = OrderedDict()
 
-    def get(self, keys: Sequence[Hashable], compute: Callable[[list], Sequence]) -> list:
+    def get(self, keys: Sequence[Hashable], compute: Callable[[list], Iterable]) -> list:
         """Each key's value. `compute` is given those that are not remembered, all at once."""
         if new := [key for key in dict.fromkeys(keys) if key not in self.values]:
             self.values.update(zip(new, compute(new), strict=True))

@@ -40,7 +40,7 @@ class Member(nn.Module):
     def __init__(self, model: "Grounded", shapes: Shapes, outputs: int) -> None:
         super().__init__()
         hidden, text, dropout, needs = model.hidden, sum(shapes.texts), model.input_dropout, model.needs
-        self.paired, self.rivals = model.paired, needs.choices and model.rivals  # type: ignore[attr-defined]
+        self.paired, self.rivals = model.paired, needs.choices and bool(model.rivals)
         self.question = projection(text, hidden, dropout)
         self.answer = projection(text, hidden, dropout) if needs.choices else nn.Linear(hidden, text, bias=False)
         if needs.image:

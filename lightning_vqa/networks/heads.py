@@ -36,6 +36,7 @@ class Decoder(nn.Module):
         self.word_gates = nn.Linear(_DECODER_WIDTH // 2, 4 * _DECODER_WIDTH, bias=False)
         self.encoding_gates = nn.Linear(width, 4 * _DECODER_WIDTH)
         self.recurrence = Recurrence(_DECODER_WIDTH)
+        self.shortcut = nn.Linear(width, _DECODER_WIDTH)  # Through the gates alone, the encoding is learned slowly.
         self.output = nn.Linear(_DECODER_WIDTH, words)
 
     def loss(self, encoding: Tensor, targets: Targets) -> Tensor:
@@ -50,12 +51,13 @@ class Decoder(nn.Module):
             self.encoding_gates(encoding), targets.question[owner]
         )
         _, states = self.recurrence(with_data(pairs, gates))
+        states = states + spread(self.shortcut(encoding), targets.question[owner])
         return (F.cross_entropy(self.output(states).float(), following, reduction="none") * targets.weight[owner]).sum()
 
     def rank(self, encoding: Tensor) -> Ranking:
         """Beam search. One beam is greedy decoding."""
         questions, vocabulary = len(encoding), self.output.out_features
-        context = self.encoding_gates(encoding)
+        context, shortcut = self.encoding_gates(encoding), self.shortcut(encoding)
         each = torch.arange(questions, device=encoding.device)[:, None]
         totals = encoding.new_zeros(questions, 1, dtype=torch.float)
         written = torch.full((questions, 1, 1), END, device=encoding.device)
@@ -63,10 +65,11 @@ class Decoder(nn.Module):
         open_beams = torch.ones_like(totals, dtype=torch.bool)
         for step in range(MAX_ANSWER_WORDS):
             # Most answers end after a word, so only the open beams go through the network.
-            gates = self.word_gates(self.embedding(written[open_beams][:, -1])) + context[open_beams.nonzero()[:, 0]]
+            owner = open_beams.nonzero()[:, 0]
+            gates = self.word_gates(self.embedding(written[open_beams][:, -1])) + context[owner]
             hidden, cell = hidden.clone(), cell.clone()
             hidden[open_beams], cell[open_beams] = self.recurrence.step(gates, hidden[open_beams], cell[open_beams])
-            following = self.output(hidden[open_beams]).float().log_softmax(-1)
+            following = self.output(hidden[open_beams] + shortcut[owner]).float().log_softmax(-1)
             if step == 0:
                 following[:, END] = -math.inf
             best = following.topk(min(self.beams, vocabulary - 1))

@@ -40,7 +40,7 @@ class HiddenScore(torch.autograd.Function):
         return torch.cat([hidden.mul_(readout[part, None]).sum(-1) for part, hidden in pieces]).float()
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, Tensor]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, Tensor]:
         context, answers, index, readout = ctx.saved_tensors
         gradient = gradient.to(context.dtype)[..., None]
         to_context, to_readout, to_answers = (

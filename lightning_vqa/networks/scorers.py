@@ -6,7 +6,7 @@ They are factored: W[i; q; a] = W_i i + W_q q + W_a a, so each distinct image, q
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 import torch
 from torch import Tensor, nn
@@ -40,14 +40,26 @@ class FactoredLinear(nn.Module):
         bound = (fan_in or sum(widths)) ** -0.5
         self.weights = nn.ParameterList(torch.empty(out, width).uniform_(-bound, bound) for width in widths)
         self.bias = nn.Parameter(torch.zeros(out)) if bias else None
+        self._last: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def train(self, mode: bool = True) -> Self:
+        self._last.clear()
+        return super().train(mode)
 
     def forward(self, parts: list[Part]) -> Tensor:
         """[questions, out], or [1, out] with no inputs."""
-        total = None
-        for (vectors, index), weight in zip(parts, self.weights, strict=True):
-            projected = spread(F.linear(vectors, weight, self.bias if total is None else None), index)
-            total = projected if total is None else total + projected
-        return self.bias[None] if total is None else total  # type: ignore[index]
+        projected = [spread(self._project(part, vectors), index) for part, (vectors, index) in enumerate(parts)]
+        return sum(projected[1:], projected[0]) if parts else self.bias[None]  # type: ignore[index]
+
+    def _project(self, part: int, vectors: Tensor) -> Tensor:
+        """A lone vector's projection is kept, because the next question is often about the same photo."""
+        is_lone = len(vectors) == 1 and not (self.training or torch.is_grad_enabled())
+        if is_lone and part in self._last and torch.equal(self._last[part][0], vectors):
+            return self._last[part][1]
+        projected = F.linear(vectors, self.weights[part], None if part else self.bias)
+        if is_lone:
+            self._last[part] = vectors, projected
+        return projected
 
 
 class WordReader(nn.Module):

@@ -51,7 +51,7 @@ class VQA(Published):
                     if record["question_id"] not in labels:
                         raise UserError(f"{self._annotations_file(split)[1]} lacks question {row['id']}.")
                     right, row["type"], *row["answers"] = labels[record["question_id"]]
-                    row["label"] = options.index(right) if right in (options or ()) else None
+                    row["label"] = options.index(right) if options and right in options else None
                 yield row
 
     def version(self, root: Path | None, choices: bool) -> list[str]:

@@ -13,7 +13,7 @@ _LOCAL_OPTIONS = ("image_folder", "mirror")
 
 def portable_recipe(module: VQAModule, data: VQAData, trainer: Trainer, fine_tuned: bool) -> dict[str, Any]:
     source, fitted = data.source, data.preprocessing
-    source_options = asdict(source) if is_dataclass(source) else {}
+    source_options: dict[str, Any] = asdict(source) if is_dataclass(source) else {}
     source_options = {name: value for name, value in source_options.items() if name not in _LOCAL_OPTIONS}
     if data.root:  # Patterns of local files may be absolute.
         source_options.pop("data_files", None)

@@ -133,7 +133,10 @@ def write_vqa_v2(root, questions, photos):
             "questions",
             asked,
         )
-        if short != "Test":
+        if short == "Test":
+            dev = ({"question_id": row, "image_id": images[row], "question": "w1z"} for row in range(count // 4))
+            _write_list(root / "v2_Questions_Test_mscoco.zip", "v2_OpenEnded_mscoco_test-dev2015_questions.json", "questions", dev)
+        else:
             answered = (
                 {
                     "question_id": row,
@@ -157,7 +160,7 @@ def write_vqa_v2(root, questions, photos):
 
 
 def _write_list(path, member, field, records):
-    with zipfile.ZipFile(path, "w") as archive, io.TextIOWrapper(archive.open(member, "w", force_zip64=True)) as file:
+    with zipfile.ZipFile(path, "a") as archive, io.TextIOWrapper(archive.open(member, "w", force_zip64=True)) as file:
         file.write(f'{{"{field}": [')
         file.writelines(("," if number else "") + json.dumps(record) for number, record in enumerate(records))
         file.write("]}")

@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import io
 import sys
 
 from lightning_vqa.errors import UserError
@@ -39,6 +40,8 @@ def main(arguments: list[str] | None = None) -> None:
 
 def run(command: str, arguments: list[str] | None = None) -> None:
     """Run a command, and report a user's mistake in one message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Users' answers get printed, whatever the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         importlib.import_module(f"{__name__}.{command}").main(sys.argv[1:] if arguments is None else arguments)
     except UserError as error:

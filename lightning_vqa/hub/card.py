@@ -30,7 +30,7 @@ def _card(trained: Trained, repo_id: str | None) -> str:
     results = [
         EvalResult(
             task_type="visual-question-answering",
-            dataset_type=re.sub(r"[^\w/.]+", "-", trained.dataset).lower(),
+            dataset_type=re.sub(r"[^\w/.]+", "-", trained.dataset).lower().strip("-"),
             dataset_name=trained.dataset,
             dataset_split=split,
             metric_type="accuracy",

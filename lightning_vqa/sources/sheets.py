@@ -54,6 +54,8 @@ def open_sheet(path: Path, expected_column: str) -> Sheet:
         raise UserError(f"{path} is not a table in a known format. Save it as one of: {', '.join(SUFFIXES)}.")
     if not path.is_file():
         raise UserError(f"There is no file {path}.")
+    if not path.stat().st_size:
+        raise UserError(f"{path} is empty.")
     try:
         if suffix == ".parquet":
             return _parquet_sheet(path)

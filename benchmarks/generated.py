@@ -135,7 +135,12 @@ def write_vqa_v2(root, questions, photos):
         )
         if short == "Test":
             dev = ({"question_id": row, "image_id": images[row], "question": "w1z"} for row in range(count // 4))
-            _write_list(root / "v2_Questions_Test_mscoco.zip", "v2_OpenEnded_mscoco_test-dev2015_questions.json", "questions", dev)
+            _write_list(
+                root / "v2_Questions_Test_mscoco.zip",
+                "v2_OpenEnded_mscoco_test-dev2015_questions.json",
+                "questions",
+                dev,
+            )
         else:
             answered = (
                 {

@@ -154,9 +154,10 @@ def race(setup, baseline, ours):
         runs = [side(seed_everything(seed, verbose=False)) for seed in range(setup.seeds)]
         curves.append(np.mean(runs, axis=0))
     (slow_seconds, slow_scores), (seconds, scores) = curves
-    note = f"to {slow_scores.max():.1%}; our best is {scores.max():.1%}; {setup.seeds} seeds"
-    reached = np.flatnonzero(scores >= slow_scores.max())
-    return slow_seconds[slow_scores.argmax()], seconds[reached[0]] if len(reached) else float("inf"), note
+    # Two equally good models peak a few questions apart, so both sides get the same small allowance.
+    target = slow_scores.max() - 0.003
+    note = f"to {target:.1%}; bests {slow_scores.max():.1%} and {scores.max():.1%}; {setup.seeds} seeds"
+    return slow_seconds[slow_scores >= target][0], seconds[scores >= target].min(initial=np.inf), note
 
 
 def time_to_accuracy(setup):

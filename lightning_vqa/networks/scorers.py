@@ -19,6 +19,7 @@ from lightning_vqa.networks.recurrent import Recurrence, owners, with_data
 
 INPUT_SCALE = 8.0  # Inputs have unit length, which leaves their entries too small for the usual initialisation.
 _LSTM_WIDTH, _LSTM_VOCABULARY = 256, 20_000
+_ALL, _UNITS_AT_ONCE, _FEW_ANSWERS = slice(None), 1024, 256
 Inputs = Literal["A", "A+Q", "A+I", "A+Q+I"]
 Part = tuple[Tensor, Tensor]  # Distinct vectors, and each question's index into them.
 
@@ -46,20 +47,25 @@ class FactoredLinear(nn.Module):
         self._last.clear()
         return super().train(mode)
 
-    def forward(self, parts: list[Part]) -> Tensor:
-        """[questions, out], or [1, out] with no inputs."""
-        projected = [spread(self._project(part, vectors), index) for part, (vectors, index) in enumerate(parts)]
-        return sum(projected[1:], projected[0]) if parts else self.bias[None]  # type: ignore[index]
+    def forward(self, parts: list[Part], units: slice = _ALL) -> Tensor:
+        """[questions, units], or [1, units] with no inputs."""
+        projected = [spread(self._project(part, vectors, units), index) for part, (vectors, index) in enumerate(parts)]
+        return sum(projected[1:], projected[0]) if parts else self.bias[None, units]  # type: ignore[index]
 
-    def _project(self, part: int, vectors: Tensor) -> Tensor:
+    def _project(self, part: int, vectors: Tensor, units: slice) -> Tensor:
         """A lone vector's projection is kept, because the next question is often about the same photo."""
-        is_lone = len(vectors) == 1 and not (self.training or torch.is_grad_enabled())
+        is_lone = len(vectors) == 1 and units == _ALL and not (self.training or torch.is_grad_enabled())
         if is_lone and part in self._last and torch.equal(self._last[part][0], vectors):
             return self._last[part][1]
-        projected = F.linear(vectors, self.weights[part], None if part else self.bias)
+        bias = None if part or self.bias is None else self.bias[units]
+        projected = F.linear(vectors, _rows(self.weights[part], units), bias)
         if is_lone:
             self._last[part] = vectors, projected
         return projected
+
+
+def _rows(weight: Tensor, units: slice) -> Tensor:
+    return weight if units == _ALL else weight[units]  # A slice's backward pass would copy the whole gradient.
 
 
 class WordReader(nn.Module):
@@ -171,10 +177,17 @@ class MLP(Scorer):
         self.drop, self.output = Dropout(self.dropout), nn.Linear(self.hidden, 1)
 
     def score(self, context: list[Part], answers: Tensor, index: Tensor) -> Tensor:
-        projected = self.answer(answers)
-        shared = self.context(context).to(projected.dtype).expand(len(index), -1)
-        readout = self.drop(self.output.weight.to(projected.dtype).expand(len(index), -1))
-        return HiddenScore.apply(shared, projected, index, readout) + self.output.bias
+        slices = [_ALL]
+        if len(answers) > _FEW_ANSWERS and not (answers.is_cuda or torch.is_grad_enabled()):
+            # A CPU scores a large batch some units at a time, which keeps the projections in its cache.
+            slices = [slice(start, start + _UNITS_AT_ONCE) for start in range(0, self.hidden, _UNITS_AT_ONCE)]
+        return sum((self._score_units(context, answers, index, units) for units in slices), self.output.bias)
+
+    def _score_units(self, context: list[Part], answers: Tensor, index: Tensor, units: slice) -> Tensor:
+        projected = F.linear(answers, _rows(self.answer.weight, units))
+        shared = self.context(context, units).to(projected.dtype).expand(len(index), -1)
+        readout = self.drop(self.output.weight[:, units].to(projected.dtype).expand(len(index), -1))
+        return HiddenScore.apply(shared, projected, index, readout)
 
 
 @dataclass(eq=False, repr=False)

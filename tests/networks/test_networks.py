@@ -39,7 +39,9 @@ def assert_same_with_gradients(network, ours, textbook):
 
 @pytest.mark.parametrize("inputs", ["A", "A+Q", "A+I", "A+Q+I"])
 @pytest.mark.parametrize("kind", [networks.Linear, networks.Bilinear, networks.MLP])
-def test_the_factored_form_equals_the_concatenated_one(tables, kind, inputs):
+def test_the_factored_form_equals_the_concatenated_one(tables, monkeypatch, kind, inputs):
+    for name, small in {"scorers._FEW_ANSWERS": 0, "scorers._UNITS_AT_ONCE": 10, "hidden._CACHE_ELEMENTS": 500}.items():
+        monkeypatch.setattr(f"lightning_vqa.networks.{name}", small)  # So that the work is cut into pieces.
     network = kind(inputs, **({"hidden": 32, "dropout": 0} if kind is networks.MLP else {}))
     _, batch = built(network, Table(), tables)
     answer = INPUT_SCALE * batch.answer.vectors[batch.answer.index]

@@ -60,9 +60,10 @@ class Layout:
                 continue
             if given:
                 self.fields[field] = self._named(field, given)
-            elif found := self._by_key.get(field) or (field == "id" and self._by_key.get("question_id")):
-                if found not in self.choices:
-                    self.fields[field] = found
+                continue
+            found = self._by_key.get(field) or (field == "id" and self._by_key.get("question_id"))
+            if found and found not in self.choices:
+                self.fields[field] = found
         if "question" not in self.fields:
             raise UserError(self.lacks("question"))
 

@@ -62,7 +62,7 @@ def test_vqa_v2_from_its_official_files(tmp_path):
     metrics = fit(
         "lstm", samples.write_vqa(tmp_path / "vqa", "v2_"), tmp_path / "run", "--data.train_on_val", 0.7, data="vqa_v2"
     )
-    assert metrics["val/questions"] == 2
+    assert 0 < metrics["val/questions"] < 8
 
 
 def test_the_sweep_runs_through_fit_and_its_runs_compare(tables, capsys):

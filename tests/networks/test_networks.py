@@ -138,12 +138,11 @@ def test_beam_search_reports_true_probabilities_and_finds_the_likeliest(beams):
     decoder.output.bias.data[END] = 1
     ranking = decoder.rank(encodings)
     for encoding, logits, written in zip(encodings, ranking.logits, ranking.written, strict=True):
-        found = [[word for word in words if word != END] for words in written.tolist()]
-        torch.testing.assert_close(
-            logits, torch.stack([-sequence_loss(decoder, encoding, [*ids, END]) for ids in found])
-        )
-        every = [list(ids) for length in (1, 2) for ids in itertools.product(range(1, 5), repeat=length)]
-        assert beams == 1 or found[0] == min(every, key=lambda ids: sequence_loss(decoder, encoding, [*ids, END]))
+        # A beam that reaches the length limit has no end mark.
+        found = [words[: words.index(END) + 1] if END in words else words for words in written.tolist()]
+        torch.testing.assert_close(logits, torch.stack([-sequence_loss(decoder, encoding, ids) for ids in found]))
+        every = [[*ids, END] for length in (1, 2) for ids in itertools.product(range(1, 5), repeat=length)]
+        assert beams == 1 or found[0] == min(every, key=lambda ids: sequence_loss(decoder, encoding, ids))
 
 
 VARIANTS = [(name, {}) for name in networks.__all__ if name != "Network"] + [

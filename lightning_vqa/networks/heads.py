@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from lightning_vqa.networks.base import Network, soft_target_loss, spread
 from lightning_vqa.networks.batch import END, Batch, Head, Needs, Ranking, Shapes, Targets
 from lightning_vqa.networks.hidden import Dropout
-from lightning_vqa.networks.recurrent import Recurrence, owners, with_data
+from lightning_vqa.networks.recurrent import Recurrence
 
 MAX_ANSWER_WORDS = 20
 _DECODER_WIDTH = 256
@@ -40,19 +40,24 @@ class Decoder(nn.Module):
         self.output = nn.Linear(_DECODER_WIDTH, words)
 
     def loss(self, encoding: Tensor, targets: Targets) -> Tensor:
-        if not len(targets.ids):  # Still a function of every parameter, as DDP requires.
-            return 0 * (encoding.sum() + sum(parameter.sum() for parameter in self.parameters()))
-        previous = F.pad(targets.ids[:, :-1], (1, 0), value=END)
-        pairs = nn.utils.rnn.pack_padded_sequence(
-            torch.stack([previous, targets.ids], -1), (targets.ids >= 0).sum(1).cpu(), True, enforce_sorted=False
-        )
-        owner, (previous, following) = owners(pairs), pairs.data.unbind(1)
-        gates = self.word_gates(self.embedding(previous)) + spread(
-            self.encoding_gates(encoding), targets.question[owner]
-        )
-        _, states = self.recurrence(with_data(pairs, gates))
-        states = states + spread(self.shortcut(encoding), targets.question[owner])
-        return (F.cross_entropy(self.output(states).float(), following, reduction="none") * targets.weight[owner]).sum()
+        """A question's answers form a tree, in which each distinct beginning goes through the network once."""
+        vocabulary = self.output.out_features
+        context, shortcut = self.encoding_gates(encoding), self.shortcut(encoding)
+        owner = torch.arange(len(encoding), device=encoding.device)
+        hidden = cell = context.new_zeros(len(encoding), _DECODER_WIDTH)
+        node, ids, weight = targets.question, F.pad(targets.ids, (1, 0), value=END), targets.weight
+        states, asked = [], []
+        for step in range(targets.ids.shape[1]):
+            node, ids, weight = (column[ids[:, step + 1] >= 0] for column in (node, ids, weight))
+            branches, node = (node * vocabulary + ids[:, step]).unique(return_inverse=True)
+            parent, word = branches // vocabulary, branches % vocabulary
+            owner = owner[parent]
+            gates = self.word_gates(self.embedding(word)) + spread(context, owner)
+            hidden, cell = self.recurrence.step(gates, spread(hidden, parent), spread(cell, parent))
+            asked.append((sum(map(len, states)) + node, ids[:, step + 1], weight))
+            states.append(hidden + spread(shortcut, owner))
+        node, following, weight = map(torch.cat, zip(*asked, strict=True))
+        return -(self.output(torch.cat(states)).log_softmax(-1)[node, following].float() * weight).sum()
 
     def rank(self, encoding: Tensor) -> Ranking:
         """Beam search. One beam is greedy decoding."""

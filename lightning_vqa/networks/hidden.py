@@ -1,10 +1,10 @@
 """Wide layers, whose activations cost more to move and to mask than to compute."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from lightning_vqa.networks.base import spread
 
@@ -26,38 +26,39 @@ class Dropout(nn.Module):
         return values * kept.to(values.dtype).mul_(self.scale * 256 / (256 - self.dropped))
 
 
-class HiddenScore(torch.autograd.Function):
-    """readout . relu(context + answers[index]), as [questions, choices].
+def hidden_scores(context: Tensor, answers: Tensor, index: Tensor, readout: Tensor) -> Tensor:
+    """readout . relu(context + answers[index]), as [questions, choices]."""
+    if torch.is_grad_enabled():
+        return _HiddenScores.apply(context, answers, index, readout)
+    # A few questions at a time, so that the [questions, choices, hidden] activations never leave a CPU's cache.
+    step = max(1, (_CACHE_ELEMENTS << 8 * context.is_cuda) // (index.shape[1] * context.shape[1]))
+    parts = zip(context.split(step), index.split(step), readout.split(step), strict=True)
+    return torch.cat([_activations(c, answers, i).mul_(r[:, None]).sum(-1) for c, i, r in parts]).float()
 
-    A CPU goes a few questions at a time and recomputes them for the backward pass, so that the
-    [questions, choices, hidden] activations never leave its cache.
-    """
+
+def _activations(context: Tensor, answers: Tensor, index: Tensor) -> Tensor:
+    return spread(answers, index).add_(context[:, None]).relu_()
+
+
+class _HiddenScores(torch.autograd.Function):
+    """All three gradients are weighted sums of rows, which `embedding_bag` makes in one pass each."""
 
     @staticmethod
     def forward(ctx: Any, context: Tensor, answers: Tensor, index: Tensor, readout: Tensor) -> Tensor:
-        ctx.save_for_backward(context, answers, index, readout)
-        pieces = _activations(context, answers, index)
-        return torch.cat([hidden.mul_(readout[part, None]).sum(-1) for part, hidden in pieces]).float()
+        hidden = _activations(context, answers, index)
+        ctx.save_for_backward(hidden, answers, index, readout)
+        return (hidden * readout[:, None]).sum(-1).float()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, Tensor]:
-        context, answers, index, readout = ctx.saved_tensors
-        gradient = gradient.to(context.dtype)[..., None]
-        to_context, to_readout, to_answers = (
-            context.new_empty(context.shape),
-            context.new_empty(context.shape),
-            torch.zeros_like(answers),
-        )
-        for part, hidden in _activations(context, answers, index):
-            torch.sum(hidden * gradient[part], 1, out=to_readout[part])
-            passed = hidden.sign_().mul_(readout[part, None]).mul_(gradient[part])
-            torch.sum(passed, 1, out=to_context[part])
-            to_answers.index_add_(0, index[part].flatten(), passed.flatten(0, 1))
-        return to_context, to_answers, None, to_readout
+        hidden, answers, index, readout = ctx.saved_tensors
+        passed, weights = hidden.sign().mul_(readout[:, None]), gradient.to(hidden.dtype).flatten()
+        questions = torch.arange(len(index), device=index.device)[:, None].expand_as(index)
 
+        def summed(rows: Tensor, groups: Tensor, count: int) -> Tensor:
+            groups, order = groups.flatten().sort(stable=True)
+            starts = torch.searchsorted(groups, torch.arange(count, device=groups.device))
+            return F.embedding_bag(order, rows.flatten(0, 1), starts, mode="sum", per_sample_weights=weights[order])
 
-def _activations(context: Tensor, answers: Tensor, index: Tensor) -> Iterator[tuple[slice, Tensor]]:
-    step = max(1, (_CACHE_ELEMENTS << 8 * context.is_cuda) // (index.shape[1] * context.shape[1]))
-    for start in range(0, len(index), step):
-        part = slice(start, start + step)
-        yield part, spread(answers, index[part]).add_(context[part, None]).relu_()
+        to_context, to_readout = (summed(rows, questions, len(index)) for rows in (passed, hidden))
+        return to_context, summed(passed, index, len(answers)), None, to_readout

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from lightning_vqa.networks.base import Network, soft_target_loss, spread
 from lightning_vqa.networks.batch import Batch, Needs, Ranking, Shapes, Texts
-from lightning_vqa.networks.hidden import Dropout, HiddenScore
+from lightning_vqa.networks.hidden import Dropout, hidden_scores
 from lightning_vqa.networks.recurrent import Recurrence, owners, with_data
 
 INPUT_SCALE = 8.0  # Inputs have unit length, which leaves their entries too small for the usual initialisation.
@@ -187,7 +187,7 @@ class MLP(Scorer):
         projected = F.linear(answers, _rows(self.answer.weight, units))
         shared = self.context(context, units).to(projected.dtype).expand(len(index), -1)
         readout = self.drop(self.output.weight[:, units].to(projected.dtype).expand(len(index), -1))
-        return HiddenScore.apply(shared, projected, index, readout)
+        return hidden_scores(shared, projected, index, readout)
 
 
 @dataclass(eq=False, repr=False)

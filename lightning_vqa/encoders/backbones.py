@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from lightning_vqa.encoders.pretrained import load_transformer, reduce_precision
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
+from lightning_vqa.hardware import half_precision
 
 
 @dataclass
@@ -77,19 +78,31 @@ def _torchvision(spec: EncoderSpec, device: torch.device) -> Backbone:
 def _convolutional(
     network: nn.Module, spec: EncoderSpec, device: torch.device
 ) -> Callable[[Tensor], dict[str, Tensor]]:
-    if type(network).__name__ == "ResNet" and not spec.conv:
+    is_resnet = type(network).__name__ == "ResNet" and not spec.conv
+    if is_resnet:
         from torch.fx.experimental.optimization import fuse
 
         network = fuse(network, inplace=True)  # Folds each batch norm into its convolution.
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    # On a CPU, bf16 takes some ResNets below cosine 0.999 of fp32, so there it must be asked for.
-    precision = reduce_precision(network, device, wanted=spec.half or device.type == "cuda")
+    # On a CPU, bf16 throughout takes some ResNets below cosine 0.999 of fp32, so there it must be asked for.
+    all_half = spec.half or device.type == "cuda"
+    precision = reduce_precision(network, device, wanted=all_half)
+    if is_resnet and not all_half and half_precision(device):
+        _halve_late_stages(network)
 
     def run(pixels: Tensor) -> dict[str, Tensor]:
         with precision:
             return {"pooled": network(pixels).flatten(1)}
 
     return run
+
+
+def _halve_late_stages(resnet: nn.Module) -> None:
+    """The last two stages hold most of the work, and nearly all of bf16's error comes from the earlier ones."""
+    for stage in ("layer3", "layer4"):
+        for layer in resnet.get_submodule(stage).bfloat16().modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.register_forward_pre_hook(lambda _, inputs: inputs[0].bfloat16())
 
 
 def _transformer(spec: EncoderSpec, device: torch.device) -> Backbone:

@@ -6,7 +6,9 @@ import sys
 import tempfile
 import time
 from contextlib import chdir, redirect_stdout
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import generated
 import numpy as np
@@ -16,6 +18,7 @@ from PIL import Image
 from lightning_vqa import cli, from_pretrained
 from lightning_vqa.analysis.repair import repair
 from lightning_vqa.analysis.tables import format_table
+from lightning_vqa.data.extraction import Photos
 from lightning_vqa.data.module import VQAData
 from lightning_vqa.encoders import words
 from lightning_vqa.encoders.images import ImageEncoder
@@ -23,6 +26,7 @@ from lightning_vqa.encoders.kcnn import FisherPooling
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.networks import MLP
 from lightning_vqa.sources import Table
+from lightning_vqa.sources.images import FolderImages
 from lightning_vqa.sources.writing import write_table
 
 BACKBONE = "timm/resnet18.a1_in1k,size=64"
@@ -66,15 +70,16 @@ def calls(scale):
         f"--data.image_encoder={BACKBONE}",
         f"--data.text_encoder={vectors}",
     ]
-    fit = ["fit", *data, "--trainer.max_epochs=1", "--wandb=false", "--blind_baseline=false"]
+
+    def fit(recipe, *options):
+        brief = ["--trainer.max_epochs=1", "--wandb=false", "--blind_baseline=false"]
+        return lambda: cli.main(["fit", f"--config=conf/{recipe}.yaml", *data, *brief, *options])
+
     yield "load word vectors (30,000)", lambda: words.pretrained_vectors(vectors, [])
     cached = VQAData(Table(), "table.csv", BACKBONE, vectors)
     cached.build(MLP().needs, torch.device("cpu"))
-    yield "fit the MLP, one epoch", lambda: cli.main([*fit, "--config=conf/mlp.yaml", "--out=mlp"])
-    yield (
-        "fit the decoder, one epoch",
-        lambda: cli.main([*fit, "--config=conf/lstm.yaml", "--model.network.head=decoder", "--out=decoder"]),
-    )
+    yield "fit the MLP, one epoch", fit("mlp", "--out=mlp")
+    yield "fit the decoder, one epoch", fit("lstm", "--model.network.head=decoder", "--out=decoder")
     for model in ("mlp", "decoder"):
         yield f"evaluate the {model}", lambda model=model: cli.main(["evaluate", model, "--splits", "all"])
     yield "predict a table, with its photos", lambda: cli.main(["predict", "mlp", "--table=table.csv"])
@@ -83,11 +88,21 @@ def calls(scale):
     yield "report", lambda: cli.main(["report", "mlp"])
     yield "audit, in five folds", lambda: cli.main(["audit", *data, "--epochs=2"])
     yield "repair, with its text encoding", lambda: repair(cached, Path("repaired"))
-    kcnn = ImageEncoder(EncoderSpec.parse(f"{BACKBONE},kcnn,boxes=8,rotations=1").pinned(), torch.device("cpu"))
-    photos = [generated.jpeg(rng) for _ in range(10 * scale)]
-    kcnn.load()
-    yield "KCNN patches (10 photos)", lambda: kcnn.encode([kcnn.prepare(photo) for photo in photos])
+    kcnn = ImageEncoder(EncoderSpec.parse(f"{BACKBONE},kcnn").pinned(), torch.device("cpu"))
+    photos = Photos(FolderImages(Path()), [f"{photo}.jpg" for photo in range(10 * scale)])
+    yield "KCNN, 240 patches a photo (10 photos)", lambda: photos.features(kcnn)
     yield "KCNN fit (200 photos)", lambda: FisherPooling.fit(rng.random((200 * scale, 8, 512)).astype(np.float16))
+
+
+def start_up_times():
+    """Whole commands in new processes, on the small input, which is mostly their imports."""
+    asked = ["--image=0.jpg", "--question=w1z", "--choices", "w2z", "w3z"]
+    commands = ["--help"], ["compare", "."], ["report", "mlp"], ["predict", "mlp", *asked], ["evaluate", "mlp"]
+    for command in commands:
+        call = partial(subprocess.check_output, [sys.executable, "-m", "lightning_vqa", *command])
+        yield command[0], median(seconds(call) for _ in range(3))
+    answers = (float(subprocess.check_output([sys.executable, "-c", FIRST_ANSWER])) for _ in range(3))
+    yield "from_pretrained and answer, after importing torch and timm", median(answers)
 
 
 def main():
@@ -97,16 +112,11 @@ def main():
             os.environ["LIGHTNING_VQA_CACHE"] = f"{folder}/cache"
             for name, call in calls(scale):
                 times.setdefault(name, []).append(f"{seconds(call):.1f}")
-            first_answer = float(subprocess.check_output([sys.executable, "-c", FIRST_ANSWER]))
-    print(
-        format_table(
-            ["call", "1,000 questions, s", "ten times as much, s"], [[name, *own] for name, own in times.items()]
-        )
-    )
-    print(f"First answer after importing torch and timm: {first_answer:.2f} s")
-    print(
-        f"--help: {seconds(lambda: subprocess.check_output([sys.executable, '-m', 'lightning_vqa', '--help'])):.2f} s"
-    )
+            if scale == 1:
+                start_ups = [[name, f"{taken:.2f}"] for name, taken in start_up_times()]
+    rows = [[name, *own] for name, own in times.items()]
+    print(format_table(["call", "1,000 questions, s", "ten times as much, s"], rows), end="\n\n")
+    print(format_table(["new process", "s"], start_ups))
 
 
 if __name__ == "__main__":

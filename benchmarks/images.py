@@ -13,6 +13,7 @@ from lightning_vqa.data.catalogue import Catalogue
 from lightning_vqa.data.module import VQAData
 from lightning_vqa.encoders.images import ImageEncoder
 from lightning_vqa.encoders.spec import EncoderSpec
+from lightning_vqa.hardware import half_precision
 from lightning_vqa.hub.folder import Trained
 from lightning_vqa.hub.model import VQAModel
 from lightning_vqa.networks import MLP
@@ -56,7 +57,8 @@ def features(setup):
 def features_half(setup):
     paths, network = photo_table(setup.folder / "photos"), plain.backbone()
     ours = from_cold_cache(setup, Table(), paths[0].parent, f"{generated.ENCODER},half")
-    return *setup.alternate(lambda: plain.extract(network, paths, plain.stack_files), ours), "the same fp32 baseline"
+    half = half_precision(plain.DEVICE)
+    return *setup.alternate(lambda: plain.extract(network, paths, plain.stack_files, half), ours), f"both in {half}"
 
 
 def hub_features(setup):

@@ -114,11 +114,11 @@ def stack_rows(rows):
 
 
 @torch.inference_mode()
-def extract(network, dataset, collate):
+def extract(network, dataset, collate, half=torch.float16 if DEVICE.type == "cuda" else None):
     loader = DataLoader(
         dataset, 64 if DEVICE.type == "cuda" else 8, collate_fn=collate, num_workers=torch.get_num_threads()
     )
-    with torch.autocast(DEVICE.type, torch.float16, enabled=DEVICE.type == "cuda"):
+    with torch.autocast(DEVICE.type, half, enabled=half is not None):
         return torch.cat([network(pixels.to(DEVICE)).float().cpu() for pixels in loader])
 
 

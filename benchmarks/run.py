@@ -88,7 +88,7 @@ def main():
     parser.add_argument("--json", action="store_true", help="Print each name with its ratio.")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="Real data: see docs/performance.md.")
     parser.add_argument("--precision", choices=training.HALVES, default=default_precision(), help="For both sides.")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--seeds", type=int, default=3, help="For the times to an accuracy.")
     options = parser.parse_args()
     ratios, lines = {}, []

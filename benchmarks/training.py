@@ -17,7 +17,7 @@ from lightning_vqa.networks.batch import Needs
 from lightning_vqa.networks.scorers import INPUT_SCALE
 from lightning_vqa.sources import VQA, Visual7W
 from lightning_vqa.training.module import VQAModule
-from lightning_vqa.training.scoring import predict, score_rows
+from lightning_vqa.training.scoring import score_rows
 from lightning_vqa.training.trainers import best_epoch, fit_aside, make_trainer
 
 HALVES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16, "32-true": None}
@@ -209,5 +209,5 @@ def mlp_score(setup):
     model, (*columns, _) = triplet_model(data), triplet_columns(data, "val")
     # The baseline gets the batch size that suits it: at ours, its activations would take over a gigabyte.
     return *setup.alternate(
-        lambda: plain.predict(model, columns, 48), lambda: predict(trainer, module, data)
+        lambda: plain.predict(model, columns, 48), lambda: module.predict_held_out(trainer, data)
     ), f"{len(columns[0]):,} questions, fp32"

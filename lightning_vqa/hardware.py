@@ -3,11 +3,16 @@
 import ctypes
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGE_PRODUCT = 1 << 25  # Multiplications. Below this, setting oneDNN up costs more than it saves.
 
 
 def default_device() -> torch.device:
@@ -21,6 +26,24 @@ def half_precision(device: torch.device) -> torch.dtype | None:
     if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
         return torch.bfloat16
     return None
+
+
+def fast_fp32() -> AbstractContextManager:
+    """A context for inference. On AMD's CPUs, MKL leaves AVX-512 unused and oneDNN multiplies twice as fast."""
+    is_recent_amd = torch.cpu._is_avx512_bf16_supported() and not torch.cpu._is_amx_tile_supported()
+    return _LinearInOneDNN() if is_recent_amd and torch.backends.mkldnn.is_available() else nullcontext()
+
+
+class _LinearInOneDNN(TorchFunctionMode):
+    def __torch_function__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
+        if function is F.linear and len(arguments) > 1 and _is_large_fp32(*arguments[:2]):
+            return function(arguments[0].to_mkldnn(), *arguments[1:], **options or {}).to_dense()
+        return function(*arguments, **options or {})
+
+
+def _is_large_fp32(inputs: Tensor, weight: Tensor) -> bool:
+    is_fp32 = inputs.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return is_fp32 and inputs.is_cpu and inputs.numel() * len(weight) >= _LARGE_PRODUCT
 
 
 @contextmanager

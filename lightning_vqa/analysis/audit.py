@@ -15,7 +15,7 @@ from lightning_vqa.hardware import default_device
 from lightning_vqa.metrics.statistics import interval, p_above_zero
 from lightning_vqa.networks import MLP
 from lightning_vqa.training.module import VQAModule
-from lightning_vqa.training.scoring import Predictions, predict, score_rows
+from lightning_vqa.training.scoring import Predictions, preferred, score_rows
 from lightning_vqa.training.trainers import best_epoch, fit_aside
 
 FULL: Final = "A+Q+I"
@@ -93,11 +93,11 @@ def run_audit(data: VQAData, epochs: int = 8, hidden: int = 1024) -> Audit:
         for data.splits in rounds:
             for rule in rules:
                 preference = rule(data.corpus, data.training_rows)
-                predictions[rule.__name__] |= probes.apply(preference, data.corpus, data.splits.rows["test"])
+                predictions[rule.__name__] |= preferred(preference, data.corpus, data.splits.rows["test"])
             for name in inputs:
                 module = VQAModule(MLP(name, negatives=3, hidden=hidden), learning_rate=4e-3)  # type: ignore[arg-type]
                 trainer = fit_aside(module, data, max_epochs=epochs)
-                found = predict(trainer, module, data)
+                found = module.predict_held_out(trainer, data)
                 predictions[name] |= {row: found[row] for row in data.splits.rows["test"].tolist()}
                 histories[name] = best_epoch(trainer).history
                 progress.update()

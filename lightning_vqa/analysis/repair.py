@@ -22,6 +22,7 @@ from lightning_vqa.data.vocabularies import Tokens
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.files import digest
 from lightning_vqa.hardware import default_device
+from lightning_vqa.networks.batch import Needs
 from lightning_vqa.sources.writing import write_table
 
 MEANING_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -46,17 +47,19 @@ def repair(data: VQAData, folder: Path, meaning_encoder: str = MEANING_ENCODER) 
     blocks = [
         (name, block) for name, rows in labelled.items() if len(rows) for block in _blocks(rows, data.photos, rng)
     ]
-    files = _copy_images(data, np.concatenate(list(labelled.values())), folder)
+    all_rows = np.concatenate(list(labelled.values()))
+    files = _copy_images(data, all_rows, folder)
+    texts, indexed = corpus.index(Needs(choices=True))
+    right = indexed.choices.values[indexed.choices.offsets[:-1] + corpus.label.clip(0)]
+    used = np.unique([indexed.question[all_rows], right[all_rows]])
+    meanings = encode_texts(spec, [texts[text] for text in used], default_device())
     table: list[dict[str, Any]] = []
     short = 0
     for split, rows in tqdm(blocks, "Choosing decoys", delay=1):
         fields = {name: corpus.column(name, rows) for name in ("id", "group", "type", "question", "image")}
-        answers = [
-            choices[label] for choices, label in zip(corpus.column("choices", rows), corpus.label[rows], strict=True)
-        ]
-        wanted = corpus.choice_counts[rows] - 1
-        similar = _cosines(spec, fields["question"])
-        paraphrases = (_cosines(spec, answers) > PARAPHRASE_COSINE) | _contains(answers)
+        answers, wanted = [texts[text] for text in right[rows]], corpus.choice_counts[rows] - 1
+        similar, alike = (_cosines(meanings.of(used.searchsorted(ids[rows]))) for ids in (indexed.question, right))
+        paraphrases = (alike > PARAPHRASE_COSINE) | _contains(answers)
         decoys = deal_decoys(similar, paraphrases, _also_right(data, rows, answers), data.photos[rows], wanted)
         for position, donors in enumerate(decoys):
             short += 0 < len(donors) < wanted[position]
@@ -70,7 +73,7 @@ def repair(data: VQAData, folder: Path, meaning_encoder: str = MEANING_ENCODER) 
                 }
                 table.append({name: value for name, value in row.items() if value})
     write_table(folder / "questions.jsonl", table)
-    return Repaired(folder / "questions.jsonl", len(table), short, sum(map(len, labelled.values())) - len(table))
+    return Repaired(folder / "questions.jsonl", len(table), short, len(all_rows) - len(table))
 
 
 def deal_decoys(
@@ -96,8 +99,8 @@ def _blocks(rows: np.ndarray, photos: np.ndarray, rng: np.random.Generator) -> I
     yield from np.array_split(order, math.ceil(len(rows) / _BLOCK))
 
 
-def _cosines(spec: EncoderSpec, texts: list[str]) -> np.ndarray:
-    vectors = encode_texts(spec, texts, default_device()).of(np.arange(len(texts))).astype(np.float32)
+def _cosines(vectors: np.ndarray) -> np.ndarray:
+    vectors = vectors.astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     return vectors @ vectors.T
 

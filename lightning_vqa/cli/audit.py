@@ -12,8 +12,7 @@ from lightning_vqa.analysis.report import write_report
 from lightning_vqa.cli.configs import data_parser, dump_config, plain_errors
 from lightning_vqa.data.module import VQAData
 from lightning_vqa.errors import UserError
-from lightning_vqa.training.outputs import check_unused, new_folder
-from lightning_vqa.training.run import CONFIG
+from lightning_vqa.training.folders import CONFIG, check_unused, new_folder
 
 
 def main(arguments: list[str]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from lightning_vqa.analysis.tables import format_table, percent
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import read_json
-from lightning_vqa.training.tracking import flat_config
+from lightning_vqa.training.settings import flat_config
 
 
 def main(arguments: list[str]) -> None:

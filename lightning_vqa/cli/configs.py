@@ -6,13 +6,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
-from jsonargparse import Namespace
 from lightning.pytorch.cli import LightningArgumentParser
 
 from lightning_vqa.data.module import VQAData
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import shipped
-from lightning_vqa.training.run import CONFIG
 
 
 class Parser(LightningArgumentParser):
@@ -59,14 +57,6 @@ def dump_config(parser: Parser, config: Any) -> str:
         if options.get(key):
             options[key] = absolute(options[key])
     return yaml.safe_dump(values, sort_keys=False)
-
-
-def data_options(run: Path) -> Namespace:
-    """The data options that a run, an evaluation or an audit had."""
-    if not (run / CONFIG).exists():
-        raise UserError(f"{run} has no {CONFIG}, so it is not a run's folder.")
-    values = yaml.safe_load((run / CONFIG).read_text(encoding="utf-8"))
-    return data_parser("", None).parse_object({"data": values["data"]}).data
 
 
 @contextmanager

@@ -5,14 +5,13 @@ from pathlib import Path
 from jsonargparse import Namespace
 from lightning.pytorch import Trainer
 
-from lightning_vqa.cli.configs import data_options, data_parser, dump_config, plain_errors
+from lightning_vqa.cli.configs import data_parser, dump_config, plain_errors
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import write_json
 from lightning_vqa.hub import remote
+from lightning_vqa.training.folders import CONFIG, check_unused, new_folder, saved_data_options
 from lightning_vqa.training.module import VQAModule
-from lightning_vqa.training.outputs import check_unused, describe_scores, new_folder, write_evaluation
-from lightning_vqa.training.run import CONFIG
-from lightning_vqa.training.scoring import predict
+from lightning_vqa.training.outputs import describe_scores, write_evaluation
 from lightning_vqa.training.trainers import TRAINER_DEFAULTS, make_trainer
 
 
@@ -37,7 +36,7 @@ def main(arguments: list[str]) -> None:
     data.saved, data.evaluated = trained.preprocessing, options.splits
     if trained.recipe["data"]["source"]["class_path"] == type(data.source).__name__:  # Never score what it trained on.
         data.train_on_val = data.train_on_val or trained.recipe["data"]["train_on_val"]
-    predictions = predict(trainer, VQAModule.evaluating(trained), data)
+    predictions = VQAModule.evaluating(trained).predict_held_out(trainer, data)
     if not trainer.is_global_zero:
         return
     unscored = not all(data.corpus.labelled[data.splits.rows[name]].all() for name in data.held_out)
@@ -54,6 +53,6 @@ def _original_data(model: Path, given: Namespace, defaults: Namespace) -> Namesp
     run = next((folder for folder in (model, model.parent) if (folder / CONFIG).exists()), None)
     if run is None:
         raise UserError("Name the data to score on, as in --config conf/data/table.yaml --data.root FOLDER.")
-    original = data_options(run)
+    original = data_parser("evaluate", None).parse_object({"data": saved_data_options(run)}).data
     original.image_encoder = original.text_encoder = None  # The model has its own, whatever became of those files.
     return original.update(Namespace({key: value for key, value in given.items() if value != defaults.get(key)}))

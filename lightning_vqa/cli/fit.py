@@ -13,9 +13,10 @@ from lightning_vqa.data.module import VQAData
 from lightning_vqa.errors import UserError
 from lightning_vqa.hub import remote
 from lightning_vqa.sources import EasyVQA
+from lightning_vqa.training.folders import CONFIG, check_unused
 from lightning_vqa.training.module import VQAModule
-from lightning_vqa.training.outputs import check_unused, describe_scores
-from lightning_vqa.training.run import CONFIG, Run
+from lightning_vqa.training.outputs import describe_scores
+from lightning_vqa.training.run import Run
 from lightning_vqa.training.trainers import TRAINER_DEFAULTS, make_trainer
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from jsonargparse import ArgumentParser
 from tqdm.auto import tqdm
 
+from lightning_vqa.chunking import chunks
 from lightning_vqa.encoders.pictures import open_picture
 from lightning_vqa.errors import UserError
 from lightning_vqa.hub.model import VQAModel, from_pretrained
@@ -91,8 +92,7 @@ def answer_table(model: VQAModel, layout: Layout, images: FolderImages, skip_bad
     usable = (row for row in range(len(rows)) if asked[row][0] not in problems)
     order = sorted(usable, key=lambda row: hash(asked[row][0]))  # Each photo's questions stay together.
     with tqdm(desc="Answering", total=len(order), unit=" questions", delay=1) as progress:
-        for start in range(0, len(order), _CHUNK):
-            part = order[start : start + _CHUNK]
+        for part in chunks(order, _CHUNK):
             photos, questions, choice_lists, stories = zip(*(asked[row] for row in part), strict=True)
             answers = model.answer_batch(photos, questions, choice_lists if needs.choices else None, stories=stories)
             for row, (best, *_) in zip(part, answers, strict=True):

@@ -16,6 +16,7 @@ from lightning_vqa import cli
 from lightning_vqa.analysis.papers import Job, Setup, catalogue, compare_with_paper, config_of, jobs_of
 from lightning_vqa.analysis.tables import format_table
 from lightning_vqa.errors import UserError
+from lightning_vqa.training.folders import CONFIG
 
 
 def main(arguments: list[str]) -> None:
@@ -68,7 +69,7 @@ def _unfinished(jobs: list[Job]) -> list[Job]:
 
 
 def _command(job: Job) -> list[str]:
-    if job.recipe and (job.folder / "config.yaml").exists():
+    if job.recipe and (job.folder / CONFIG).exists():
         return ["fit", "--resume", str(job.folder)]
     return [*job.arguments, "--out", str(job.folder)]
 

@@ -24,14 +24,14 @@ class Catalogue:
         self.root = root
         self.corpus = Corpus(source.questions(root, choices).data.table)
         self.digests: list[bytes | None] = [None] * len(self.corpus.image_names)  # Filled as images are read.
-        self._all_read = False
+        self.readable = np.ones(len(self.corpus), bool)  # False for each row whose image could not be encoded.
 
     @cached_property
     def splitter(self) -> Splitter:
         """Splits come out the same whether or not the model sees images, so that its scores compare."""
         if self.source.names_identify_photos(self.root):
             return Splitter(self.corpus, self.corpus.image_names)
-        if not self._all_read:
+        if not all(self.digests):
             with suppress(NoImages):
                 self.digests = Photos(self.source.images(self.root), self.corpus.image_names).digests()
         return Splitter(self.corpus, self._photo_keys())
@@ -49,16 +49,11 @@ class Catalogue:
             raise UserError(_describe_problems(photos.problems, len(wanted)))
         for image, key in zip(wanted.tolist(), photos.known_digests(photos.names), strict=True):
             self.digests[image] = key
-        self._all_read = len(wanted) == len(names)
         features = {name: Features(part.rows, np.full(len(names), -1)) for name, part in found.items()}
         for name, part in found.items():
             features[name].positions[wanted] = part.positions
-        self._unreadable = wanted[np.any([part.positions < 0 for part in found.values()], axis=0)]
+            self.readable &= ~np.isin(self.corpus.image, wanted[part.positions < 0])
         return features
-
-    def readable(self, features: dict[str, Features]) -> np.ndarray:
-        """For each row, whether the model has what it needs of the image."""
-        return ~np.isin(self.corpus.image, self._unreadable if features else [])
 
     def photos(self) -> np.ndarray:
         """A number for each row's photo, by content where that is known. Rows with none go by their group."""

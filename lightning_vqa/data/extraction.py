@@ -1,9 +1,8 @@
 """Filling the feature cache. Any number of processes can share the work, with no collectives."""
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +10,7 @@ import torch
 from filelock import FileLock, Timeout
 from tqdm.auto import tqdm
 
+from lightning_vqa.chunking import chunks
 from lightning_vqa.data.banks import Features
 from lightning_vqa.data.store import Store
 from lightning_vqa.encoders.images import ImageEncoder
@@ -22,14 +22,8 @@ from lightning_vqa.hardware import reusing_memory
 from lightning_vqa.sources.images import Images
 
 T = TypeVar("T")
-_IMAGES_A_COMMIT, _TEXTS_A_COMMIT = 64, 512
+_IMAGES_A_COMMIT, _TEXTS_A_COMMIT = 64, 1024
 _LONG_JOB = 1000
-
-
-def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    iterator = iter(items)
-    while chunk := list(islice(iterator, size)):
-        yield chunk
 
 
 def share_work(job: str, parts: Iterable[tuple[str, T]], do: Callable[[T], None]) -> None:
@@ -132,21 +126,21 @@ def encode_texts(spec: EncoderSpec, texts: Sequence[str], device: torch.device) 
     """Each text's vector, encoding those that the cache lacks."""
     store, encoder = Store(spec.cache_name("text")), SentenceEncoder(spec, device)
     keys = [digest(text) for text in texts]
-    if lacking := sum(key not in store for key in keys):
-        if lacking >= _LONG_JOB:
-            _announce(lacking, f"texts with {spec.name}", encoder.encode(["a"]).nbytes)
-        by_length = sorted(range(len(texts)), key=lambda text: len(texts[text]))  # Batches then hold little padding.
-        parts = [part for part in chunks(by_length, _TEXTS_A_COMMIT) if any(keys[text] not in store for text in part)]
-        progress = tqdm(desc="Encoding texts", total=lacking, unit=" texts", delay=1)
+    lacking = {key: text for key, text in zip(keys, texts, strict=True) if key not in store}
+    if len(lacking) >= _LONG_JOB:
+        _announce(len(lacking), f"texts with {spec.name}", encoder.encode(["a"]).nbytes)
 
-        def do(part: list[int]) -> None:
-            store.refresh()
-            if new := [text for text in part if keys[text] not in store]:
-                store.add([keys[text] for text in new], encoder.encode([texts[text] for text in new]))
-                progress.update(len(new))
+    def do(part: list[bytes]) -> None:
+        store.refresh()
+        if new := [key for key in part if key not in store]:
+            store.add(new, encoder.encode([lacking[key] for key in new]))
+        progress.update(sum(key in lacking for key in part))
 
-        with progress:
-            share_work(str(spec), ((keys[part[0]].hex(), part) for part in parts), do)
+    if lacking:
+        # Parts are cut from all of the texts, so that every process cuts the same ones.
+        parts = (part for part in chunks(dict.fromkeys(keys), _TEXTS_A_COMMIT) if not lacking.keys().isdisjoint(part))
+        with tqdm(desc="Encoding texts", total=len(lacking), unit=" texts", delay=1) as progress, reusing_memory():
+            share_work(str(spec), ((part[0].hex(), part) for part in parts), do)
     return Features(store.rows(), store.find(keys))
 
 

@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from tqdm.auto import tqdm
 
+from lightning_vqa.chunking import even_parts
 from lightning_vqa.data.banks import Features, ImageBank, TextBank
 from lightning_vqa.data.corpus import Corpus
 from lightning_vqa.data.extraction import encode_texts
@@ -84,8 +85,7 @@ class Fitter:
         questions = self.questions
         parts = [column[rows] for column in (questions.question, questions.story) if column is not None]
         if questions.choices:
-            pieces = np.array_split(rows, len(rows) // 100_000 + 1)
-            parts += [np.unique(questions.choices.take(piece)[0]) for piece in pieces]
+            parts += [np.unique(questions.choices.take(piece)[0]) for piece in even_parts(rows, 100_000)]
         return np.concatenate(parts)
 
     def _text_encoder(self, name: str, training: np.ndarray) -> TextEncoder:
@@ -155,7 +155,6 @@ def _pool_patches(fisher: kcnn.FisherPooling, patches: Features, digests: list[b
     """Each image's KCNN vector, cached under the fitted steps that made it."""
     store = Store(f"kcnn-{digest(fisher.fisher_axes.numpy().tobytes()).hex()}")
     new = np.flatnonzero((store.find(digests) < 0) & (patches.positions >= 0))
-    for start in tqdm(range(0, len(new), 128), "Pooling patches", delay=1):
-        images = new[start : start + 128]
+    for images in tqdm(even_parts(new, 128) if len(new) else [], "Pooling patches", delay=1):
         store.add([digests[image] or b"" for image in images], fisher(patches.of(images)))
     return Features(store.rows(), store.find(digests))

@@ -11,6 +11,7 @@ import torch
 from lightning.pytorch import LightningDataModule
 from lightning.pytorch.utilities import rank_zero_only
 
+from lightning_vqa.chunking import even_parts
 from lightning_vqa.data import fitting
 from lightning_vqa.data.banks import Features, TextBank
 from lightning_vqa.data.batches import Batcher
@@ -86,35 +87,40 @@ class VQAData(LightningDataModule):
         """Read, split, encode and fit what a network with these needs takes."""
         names = self.text_encoders or ([] if self.saved else [self.source.text_encoder])
         fitting.check_text_encoders(names, needs)
-        catalogue = self.catalogue = Catalogue(self.source, self.root, needs.choices)
-        self.corpus = catalogue.corpus
-        self.scoring = self.source.scoring(needs.choices)
-        fitter = fitting.Fitter(self.corpus, needs, device)
-        spec = self._image_spec(needs)
+        self.catalogue = Catalogue(self.source, self.root, needs.choices)
+        self.corpus, self.scoring = self.catalogue.corpus, self.source.scoring(needs.choices)
+        fitter, spec = fitting.Fitter(self.corpus, needs, device), self._image_spec(needs)
+        features = self._split_and_encode(ImageEncoder(spec, device) if spec else None, split)
+        self.photos, self.readable = self.catalogue.photos(), self.catalogue.readable
+        self._trainable = self.readable & (self.corpus.label >= 0 if needs.choices else self.corpus.labelled)
+        rank_zero_only(print)(describe(self.source.title, self.corpus, self.splits, self.photos, self.readable))
+        self._fit(fitter, replace(self.saved or Preprocessing(), image_encoder=spec), names, features)
+        self.is_built = True
+
+    def _split_and_encode(
+        self, encoder: ImageEncoder | None, split: Callable[[Splitter], Splits] | None
+    ) -> dict[str, Features]:
+        catalogue = self.catalogue
 
         def encode(rows: np.ndarray) -> dict[str, Features]:
-            return catalogue.encode(ImageEncoder(spec, device), rows, self.skip_bad_images) if spec else {}
+            return catalogue.encode(encoder, rows, self.skip_bad_images) if encoder else {}
 
         if self.evaluated:
             self.splits = self._evaluated_splits(catalogue.splitter)
-            features = encode(np.concatenate([self.splits.rows[name] for name in self.evaluated]))
-        else:  # Splitting needs the images' digests, which encoding gives in the same pass.
-            features = encode(np.arange(len(self.corpus)))
-            self.splits = split(catalogue.splitter) if split else catalogue.splitter.split(self.train_on_val)
-        self.photos, self.readable = catalogue.photos(), catalogue.readable(features)
-        self._trainable = self.readable & (self.corpus.label >= 0 if needs.choices else self.corpus.labelled)
-        rank_zero_only(print)(describe(self.source.title, self.corpus, self.splits, self.photos, self.readable))
+            return encode(np.concatenate([self.splits.rows[name] for name in self.evaluated]))
+        features = encode(np.arange(len(self.corpus)))  # Splitting needs the images' digests, which this gives too.
+        self.splits = split(catalogue.splitter) if split else catalogue.splitter.split(self.train_on_val)
+        return features
 
-        start = replace(self.saved or Preprocessing(), image_encoder=spec)
-        training = None if self.evaluated else self.training_rows
-        self.preprocessing = fitter.fit_texts(start, names, training)
-        if training is not None and "" in catalogue.splitter.published():
-            self.preprocessing.witnesses = np.unique(catalogue.splitter.groups[training])[:_WITNESSES].tolist()
-        images = fitter.fit_images(self.preprocessing, features, catalogue.digests, training, self.image_scaling)
-        self.batcher = Batcher(
-            fitter.questions, fitter.text_bank(self.preprocessing), images, self.preprocessing.answers
-        )
-        self.is_built = True
+    def _fit(
+        self, fitter: fitting.Fitter, start: Preprocessing, text_encoders: list[str], features: dict[str, Features]
+    ) -> None:
+        training, splitter = None if self.evaluated else self.training_rows, self.catalogue.splitter
+        fitted = self.preprocessing = fitter.fit_texts(start, text_encoders, training)
+        if training is not None and "" in splitter.published():
+            fitted.witnesses = np.unique(splitter.groups[training])[:_WITNESSES].tolist()
+        images = fitter.fit_images(fitted, features, self.catalogue.digests, training, self.image_scaling)
+        self.batcher = Batcher(fitter.questions, fitter.text_bank(fitted), images, fitted.answers)
 
     @property
     def training_rows(self) -> np.ndarray:
@@ -143,8 +149,7 @@ class VQAData(LightningDataModule):
     def priming(self, needs: Needs, device: torch.device) -> tuple[Iterator[Batch], Texts | None]:
         """What `Network.prime` takes."""
         rows, rng, answers = self.training_rows, np.random.default_rng(0), self.preprocessing.answers
-        parts = np.array_split(rows, len(rows) // EVALUATION_BATCH_SIZE + 1)
-        batches = (self.batcher.batch(part, needs, rng) for part in parts)
+        batches = (self.batcher.batch(part, needs, rng) for part in even_parts(rows, EVALUATION_BATCH_SIZE))
         if not needs.answer_vectors or not answers:
             return batches, None
         bank = TextBank(answers.entries, self.preprocessing, partial(encode_texts, device=device))

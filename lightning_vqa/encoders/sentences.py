@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from lightning_vqa.chunking import chunks
 from lightning_vqa.encoders.pretrained import load_transformer, reduce_precision
 from lightning_vqa.encoders.spec import EncoderSpec
+from lightning_vqa.hardware import fast_fp32
 
 SIGLIP_TOKENS = 64
 _BATCH_SIZE = 32
@@ -32,10 +34,10 @@ class SentenceEncoder:
 
     @torch.inference_mode()
     def encode(self, texts: list[str]) -> np.ndarray:
-        batches = [
-            self._encode_batch(texts[start : start + _BATCH_SIZE]) for start in range(0, len(texts), _BATCH_SIZE)
-        ]
-        return torch.cat(batches).half().cpu().numpy()
+        by_length = np.argsort([len(text) for text in texts], kind="stable")  # Batches then hold little padding.
+        with fast_fp32():
+            batches = [self._encode_batch(part) for part in chunks((texts[text] for text in by_length), _BATCH_SIZE)]
+        return torch.cat(batches).half().cpu().numpy()[by_length.argsort()]
 
     def _encode_batch(self, texts: list[str]) -> torch.Tensor:
         model, tokenizer, precision = self._loaded

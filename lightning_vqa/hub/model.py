@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from lightning_vqa.chunking import chunks
 from lightning_vqa.data.banks import TextBank
 from lightning_vqa.data.batches import Batcher, Questions
 from lightning_vqa.data.ragged import Ragged
@@ -85,8 +86,7 @@ class VQAModel:
         order = sorted(range(len(rows)), key=lambda row: RecentImages.identity(rows[row].image))
         answers: dict[int, list[Answer]] = {}
         with self._lock:
-            for start in range(0, len(rows), _BATCH_SIZE):
-                part = order[start : start + _BATCH_SIZE]
+            for part in chunks(order, _BATCH_SIZE):
                 answers.update(zip(part, self._answer([rows[row] for row in part], top_k), strict=True))
         return [answers[row] for row in range(len(rows))]
 
@@ -125,7 +125,7 @@ class VQAModel:
     def _answer(self, rows: list[Asked], top_k: int | None) -> list[list[Answer]]:
         batcher = self._batcher(rows)
         batch = batcher.batch(np.arange(len(rows)), self.needs)
-        ranking = self.network(batch.to(self.device)).to(torch.device("cpu"))
+        ranking = self.network.infer(batch, self.device).to(torch.device("cpu"))
         scores = ranking.probabilities(self.trained.temperature).numpy()
         answers = []
         for position, row in enumerate(rows):

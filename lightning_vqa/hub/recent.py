@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from lightning_vqa.chunking import chunks
 from lightning_vqa.data.banks import Features, ImageBank
 from lightning_vqa.data.preprocessing import Preprocessing
 from lightning_vqa.encoders.images import ImageEncoder
@@ -66,8 +67,7 @@ class RecentImages:
     def bank(self, images: Sequence[ImageInput]) -> tuple[ImageBank, np.ndarray]:
         """The distinct images' features, and each image's index into them."""
         by_identity = {self.identity(image): image for image in images}
-        unique = list(by_identity.values())
-        parts = (unique[start : start + _IMAGES_AT_ONCE] for start in range(0, len(unique), _IMAGES_AT_ONCE))
+        parts = chunks(by_identity.values(), _IMAGES_AT_ONCE)
         found = [features for part in parts for features in self._features(part)]
         features = {name: Features(np.stack([f[name] for f in found]), np.arange(len(found))) for name in found[0]}
         positions = {identity: position for position, identity in enumerate(by_identity)}

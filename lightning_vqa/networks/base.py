@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any, ClassVar, Self
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from lightning_vqa.hardware import fast_fp32
 from lightning_vqa.networks.batch import Batch, Needs, Ranking, Shapes, Targets, Texts
 
 
@@ -29,6 +31,12 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, batch: Batch) -> Ranking: ...
+
+    @torch.inference_mode()
+    def infer(self, batch: Batch, device: torch.device) -> Ranking:
+        """The ranking in fp32, as both the final evaluation and `answer` compute it."""
+        with torch.autocast(device.type, enabled=False), fast_fp32():
+            return self(batch.to(device))
 
     def loss(self, batch: Batch) -> Tensor:
         return soft_target_loss(self(batch).logits, batch.targets)

@@ -46,7 +46,8 @@ class Decoder(nn.Module):
         owner = torch.arange(len(encoding), device=encoding.device)
         hidden = cell = context.new_zeros(len(encoding), _DECODER_WIDTH)
         node, ids, weight = targets.question, F.pad(targets.ids, (1, 0), value=END), targets.weight
-        states, asked = [], []
+        states: list[Tensor] = []
+        asked = []
         for step in range(targets.ids.shape[1]):
             node, ids, weight = (column[ids[:, step + 1] >= 0] for column in (node, ids, weight))
             branches, node = (node * vocabulary + ids[:, step]).unique(return_inverse=True)

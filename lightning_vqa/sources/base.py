@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 from tqdm.auto import tqdm
 
+from lightning_vqa.chunking import chunks
 from lightning_vqa.files import cache_folder, cached, fingerprint
 from lightning_vqa.sources.images import Images
 
@@ -81,7 +81,6 @@ class Source(ABC):
 
 
 def _write_rows(path: Path, rows: Iterator[Row]) -> None:
-    counted = iter(tqdm(rows, "Reading questions", unit=" rows", delay=2))
     with pa.ipc.new_file(str(path), SCHEMA) as writer:
-        while chunk := list(islice(counted, 50_000)):
+        for chunk in chunks(tqdm(rows, "Reading questions", unit=" rows", delay=2), 50_000):
             writer.write_batch(pa.RecordBatch.from_pylist(chunk, SCHEMA))

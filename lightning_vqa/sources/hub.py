@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -64,8 +64,9 @@ class Hub(Tabular):
             for name in known or streams:
                 features = streams[name].features or streams[name]._resolve_features().features
                 images = [column for column, kind in features.items() if re.search("Image|binary", repr(kind))]
+                stream = cache(partial(_stream_of_columns, load, features, name))  # Its shards share one.
                 for shard in range(streams[name].num_shards):
-                    read = partial(self._read, load, features, name, shard)
+                    read = partial(self._read, stream, features, shard)
                     # `datasets` calls any lone split "train", which says nothing of how to split it.
                     split = known.get(name) if len(streams) > 1 else None
                     sheets.append((split, Sheet(f"{name}/{shard}", list(features), read, images)))
@@ -95,25 +96,15 @@ class Hub(Tabular):
         with self._explained():
             return str(dataset_info(self.repo, revision=self.revision).sha)
 
-    def _read(self, load: Any, features: Any, split: str, shard: int, columns: list[str]) -> Records:
+    def _read(self, stream_of: Any, features: Any, shard: int, columns: list[str]) -> Records:
         with self._explained():
-            stream = self._stream(load, features, tuple(columns))[split]
+            stream = stream_of(*columns)
             rows = stream.shard(stream.num_shards, shard).decode(False).select_columns(columns)
             names = {name: features[name].names for name in columns if hasattr(features[name], "names")}
             for number, row in enumerate(rows, 1):
                 for name, classes in names.items():  # A class label is stored as its index, or -1 if withheld.
                     row[name] = classes[row[name]] if row[name] not in (None, -1) else None
                 yield number, row
-
-    def _stream(self, load: Any, features: Any, columns: tuple[str, ...]) -> Any:
-        streams = self.__dict__.setdefault("_streams", {})
-        if (key := (load, columns)) not in streams:
-            builder = load()
-            if hasattr(builder.config, "columns") and builder.name == "parquet":
-                # Parquet fetches only the columns asked for, so a pass over the text skips the images.
-                builder = load(columns=list(columns), features=type(features)({c: features[c] for c in columns}))
-            streams[key] = builder.as_streaming_dataset()
-        return streams[key]
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -127,3 +118,11 @@ class Hub(Tabular):
                 f"Could not read the data set {self.repo} ({reason}). Check its name and your login, or fetch it "
                 "with `hf download --repo-type dataset` and pass that folder as --data.root."
             ) from error
+
+
+def _stream_of_columns(load: Any, features: Any, split: str, *columns: str) -> Any:
+    builder = load()
+    if hasattr(builder.config, "columns") and builder.name == "parquet":
+        # Parquet fetches only the columns asked for, so a pass over the text skips the images.
+        builder = load(columns=list(columns), features=type(features)({c: features[c] for c in columns}))
+    return builder.as_streaming_dataset(split)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from lightning_vqa.chunking import chunks
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import stamp
 
@@ -27,7 +28,7 @@ class Images(ABC):
 
     def parts(self, names: Sequence[str]) -> list[Sequence[str]]:
         """The names in pieces that one process reads efficiently."""
-        return [names[start : start + PART_SIZE] for start in range(0, len(names), PART_SIZE)]
+        return list(chunks(names, PART_SIZE))
 
 
 class FileImages(Images):

@@ -4,17 +4,16 @@ import math
 from typing import Any, Literal
 
 import torch
-from lightning.pytorch import LightningModule
+from lightning.pytorch import LightningModule, Trainer
 from torch import Tensor
 
-from lightning_vqa.data.batches import Prediction
 from lightning_vqa.data.module import VQAData, run_seed
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import fingerprint
 from lightning_vqa.hub.folder import Trained
 from lightning_vqa.networks import Network
-from lightning_vqa.networks.batch import Batch
-from lightning_vqa.training.scoring import accuracies, gather
+from lightning_vqa.networks.batch import Batch, Ranking
+from lightning_vqa.training.scoring import NO_ANSWER, Predictions, accuracies
 
 _WARM_UP_SHARE = 0.1
 
@@ -51,7 +50,7 @@ class VQAModule(LightningModule):
         self.is_built = False
         self.starting_weights: dict[str, Tensor] = {}
         self._losses: list[Tensor] = []
-        self._predictions: dict[int, Prediction] = {}
+        self._predictions: Predictions = {}
 
     @classmethod
     def evaluating(cls, trained: Trained) -> "VQAModule":
@@ -136,15 +135,27 @@ class VQAModule(LightningModule):
         return loss
 
     def validation_step(self, batch: Batch, _: int) -> None:
-        self._predictions |= self.data.batcher.predictions(batch, self.network(batch), self.temperature)
+        self._note(batch, self.network(batch))
 
     def on_validation_epoch_end(self) -> None:
-        metrics = accuracies(self.data, "val", gather(self.trainer, self.data, [self._predictions]))
-        self._predictions = {}
+        metrics = accuracies(self.data, "val", self._gathered())
         if self._losses:
             metrics["train/loss"] = self.trainer.strategy.reduce(torch.stack(self._losses).mean()).item()
         self.epoch_metrics = metrics
 
-    def predict_step(self, batch: Batch, _: int) -> dict[int, Prediction]:
-        with torch.autocast(self.device.type, enabled=False):  # As `answer` computes it.
-            return self.data.batcher.predictions(batch, self.network(batch), self.temperature)
+    def predict_step(self, batch: Batch, _: int) -> None:
+        self._note(batch, self.network.infer(batch, self.device))
+
+    def predict_held_out(self, trainer: Trainer, data: VQAData) -> Predictions:
+        trainer.predict(self, datamodule=data, return_predictions=False)  # Lightning would visit every answer.
+        return self._gathered()
+
+    def _note(self, batch: Batch, ranking: Ranking) -> None:
+        self._predictions |= self.data.batcher.predictions(batch, ranking, self.temperature)
+
+    def _gathered(self) -> Predictions:
+        """Every rank's predictions since the last call, on every rank. One made without its image is no answer."""
+        ranks, self._predictions, readable = [self._predictions] * self.trainer.world_size, {}, self.data.readable
+        if len(ranks) > 1:
+            torch.distributed.all_gather_object(ranks, ranks[0])
+        return {row: found if readable[row] else NO_ANSWER for rank in ranks for row, found in rank.items()}

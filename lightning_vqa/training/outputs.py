@@ -1,45 +1,17 @@
-"""What a run or an evaluation leaves in its folder, and prints."""
+"""The scores and predictions that a run or an evaluation writes and prints."""
 
 from collections.abc import Iterator
-from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from lightning_vqa.chunking import even_parts
 from lightning_vqa.data.module import VQAData
-from lightning_vqa.errors import UserError
 from lightning_vqa.files import digest, write_json
 from lightning_vqa.metrics.results import write_results
 from lightning_vqa.sources.writing import write_table
 from lightning_vqa.training.scoring import Predictions, assess, score_rows
-
-_CHUNK = 10_000
-
-
-def check_unused(out: Path | None) -> None:
-    if out and out.exists() and (out.is_file() or any(out.iterdir())):
-        raise UserError(
-            f"{out} is not empty. Choose another --out or, to continue a training run, pass --resume {out}."
-        )
-
-
-def new_folder(out: Path | None, name: str) -> Path:
-    """`out`, or a fresh folder under runs/. Nothing is ever overwritten."""
-    check_unused(out)
-    if out:
-        out.mkdir(parents=True, exist_ok=True)
-        return out
-    stem = f"{datetime.now():%Y%m%d-%H%M%S}-{name.lower()}"
-    for attempt in count(1):
-        folder = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
-        try:
-            folder.mkdir(parents=True)
-            break
-        except FileExistsError:
-            continue
-    return folder
 
 
 def write_evaluation(folder: Path | None, data: VQAData, predictions: Predictions) -> dict[str, float]:
@@ -61,7 +33,7 @@ def write_evaluation(folder: Path | None, data: VQAData, predictions: Prediction
 
 
 def records(data: VQAData, all_rows: np.ndarray, predictions: Predictions) -> Iterator[dict[str, Any]]:
-    for rows in np.array_split(all_rows, len(all_rows) // _CHUNK + 1):
+    for rows in even_parts(all_rows):
         columns = {name: data.corpus.column(name, rows) for name in ("id", "image", "question", "choices", "answers")}
         if data.corpus.labelled[rows].all():
             columns |= {"type": data.corpus.types(rows), "score": score_rows(data, rows, predictions).tolist()}

@@ -14,14 +14,14 @@ from lightning_vqa.files import write_json
 from lightning_vqa.hub import remote
 from lightning_vqa.hub.folder import Trained
 from lightning_vqa.training.callbacks import LastCheckpoint
+from lightning_vqa.training.folders import CHECKPOINT, CONFIG, new_folder
 from lightning_vqa.training.module import VQAModule
-from lightning_vqa.training.outputs import new_folder, write_evaluation
+from lightning_vqa.training.outputs import write_evaluation
 from lightning_vqa.training.recipe import portable_recipe
-from lightning_vqa.training.scoring import calibrate, predict, score_rows
-from lightning_vqa.training.tracking import flat_config, start_logger
+from lightning_vqa.training.scoring import calibrate, score_rows
+from lightning_vqa.training.settings import flat_config
+from lightning_vqa.training.tracking import start_logger
 from lightning_vqa.training.trainers import best_epoch, fit_aside
-
-CONFIG, CHECKPOINT = "config.yaml", "last.ckpt"
 
 
 @dataclass(eq=False)
@@ -75,10 +75,10 @@ class Run(Callback):
                 module, datamodule=data, ckpt_path=self._checkpoint.path if resumable else None, weights_only=True
             )
         else:
-            predict(trainer, module, data)  # Only to read the data and prime the network, on every rank.
+            module.predict_held_out(trainer, data)  # Only to read the data and prime the network, on every rank.
         trained_at = time.monotonic()
         module.temperature = calibrate(module.network, data, trainer.strategy.root_device)
-        predictions = predict(trainer, module, data)
+        predictions = module.predict_held_out(trainer, data)
         if torch.distributed.is_initialized():
             torch.distributed.destroy_process_group()
         if not trainer.is_global_zero:
@@ -119,7 +119,7 @@ class Run(Callback):
             "max_steps": main.max_steps,
         }
         trainer = fit_aside(blind, data, precision=main.precision, enable_progress_bar=True, **options)
-        predictions = predict(trainer, blind, data)
+        predictions = blind.predict_held_out(trainer, data)
         labelled = {name: rows for name in data.held_out if data.corpus.labelled[rows := data.splits.rows[name]].all()}
         return {
             f"{name}/blind_accuracy": score_rows(data, rows, predictions).mean().item()

@@ -1,15 +1,15 @@
-"""Predicting a split on any number of ranks, and scoring the predictions."""
+"""Scoring a split's predictions, and calibrating their confidence."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
-from lightning.pytorch import LightningModule, Trainer
 from scipy.optimize import minimize_scalar
 
+from lightning_vqa.chunking import even_parts
 from lightning_vqa.data.batches import Prediction
+from lightning_vqa.data.corpus import Corpus
 from lightning_vqa.data.module import VQAData
 from lightning_vqa.metrics.accuracy import Accuracy
 from lightning_vqa.metrics.answers import score_tied
@@ -20,22 +20,9 @@ from lightning_vqa.networks.batch import Ranking
 from lightning_vqa.text import fold
 
 Predictions = dict[int, Prediction]
-_NO_ANSWER = Prediction([], 0.0)
+Preference = Callable[[list[str]], list[float]]  # A question's choices, to a score for each.
+NO_ANSWER = Prediction([], 0.0)
 _CHUNK, _CALIBRATION_QUESTIONS = 10_000, 4096
-
-
-def gather(trainer: Trainer, data: VQAData, parts: Iterable[Predictions]) -> Predictions:
-    """Every rank's predictions, on every rank. One made without its image is no answer."""
-    if trainer.world_size > 1:
-        ranks: list[Any] = [None] * trainer.world_size
-        torch.distributed.all_gather_object(ranks, list(parts))
-        parts = (part for rank in ranks for part in rank)
-    return {row: found if data.readable[row] else _NO_ANSWER for part in parts for row, found in part.items()}
-
-
-def predict(trainer: Trainer, module: LightningModule, data: VQAData) -> Predictions:
-    """Predictions for the data's held-out splits."""
-    return gather(trainer, data, trainer.predict(module, datamodule=data) or [])  # type: ignore[arg-type]
 
 
 def score_rows(data: VQAData, rows: np.ndarray, predictions: Predictions) -> np.ndarray:
@@ -56,7 +43,7 @@ def _in_chunks(data: VQAData, rows: np.ndarray, predictions: Predictions) -> Ite
     """Predictions beside what people answered. A missing prediction is wrong."""
     for start in range(0, len(rows), _CHUNK):
         part = slice(start, start + _CHUNK)
-        tied = [predictions.get(row, _NO_ANSWER).tied for row in rows[part].tolist()]
+        tied = [predictions.get(row, NO_ANSWER).tied for row in rows[part].tolist()]
         yield part, tied, data.corpus.column("answers", rows[part])
 
 
@@ -97,14 +84,18 @@ def _majority(data: VQAData, training: np.ndarray, rows: np.ndarray) -> Predicti
     folded: Counter[str] = Counter()
     for answer, count in counts.items():
         folded[fold(answer)] += count
+    return preferred(lambda choices: [folded[fold(choice)] for choice in choices], data.corpus, rows)
+
+
+def preferred(preference: Preference, corpus: Corpus, rows: np.ndarray) -> Predictions:
+    """For each row, all of the choices that tie for first."""
     predictions = {}
-    for row, choices in zip(rows.tolist(), data.corpus.column("choices", rows), strict=True):
-        votes = [folded[fold(choice)] for choice in choices]
-        predictions[row] = Prediction([c for c, vote in zip(choices, votes, strict=True) if vote == max(votes)], 0)
+    for row, choices in zip(rows.tolist(), corpus.column("choices", rows), strict=True):
+        best = max(scores := preference(choices))
+        predictions[row] = Prediction([c for c, score in zip(choices, scores, strict=True) if score == best], 0)
     return predictions
 
 
-@torch.no_grad()
 def calibrate(network: Network, data: VQAData, device: torch.device) -> float:
     """The temperature at which the best answer's score best predicts, on validation, whether it is right."""
     rows = data.splits.rows["val"]
@@ -114,9 +105,9 @@ def calibrate(network: Network, data: VQAData, device: torch.device) -> float:
     network.to(device).eval()
     rankings: list[Ranking] = []
     predictions: Predictions = {}
-    for part in np.array_split(rows, len(rows) // 256 + 1):
+    for part in even_parts(rows, 256):
         batch = data.batcher.batch(part, network.needs)
-        rankings.append(network(batch.to(device)))
+        rankings.append(network.infer(batch, device))
         predictions |= data.batcher.predictions(batch, rankings[-1], 1)
     right = torch.from_numpy(score_rows(data, rows, predictions))
     right = (right * len(rows) + 1) / (len(rows) + 2)  # Platt's prior: a perfect score is no proof of certainty.

@@ -15,23 +15,6 @@ from lightning_vqa.files import read_json, write_json
 PROJECT = "lightning-vqa"
 
 
-def flat_config(recipe: dict[str, Any]) -> dict[str, Any]:
-    """The same keys for every model, so that runs compare in one table."""
-    model, data = dict(recipe["model"]), dict(recipe["data"])
-    network = model.pop("network")
-    data["source"] = data["source"]["class_path"]
-    data["text_encoder"] = " + ".join(data["text_encoder"] or []) or None
-    return {
-        "network": network["class_path"],
-        **network["init_args"],
-        **model,
-        **data,
-        **recipe["trainer"],
-        "seed": recipe["seed_everything"],
-        "fine_tuned": "init" in recipe,
-    }
-
-
 def start_logger(folder: Path) -> WandbLogger:
     """Online when the user is logged in, and otherwise offline. A folder's run is resumed."""
     import wandb

@@ -13,6 +13,7 @@ from lightning_vqa.hardware import default_device, half_precision
 from lightning_vqa.training.callbacks import BestEpoch, Progress, ReuseMemory
 from lightning_vqa.training.module import VQAModule
 
+_NEEDLESS_WARNINGS = "LeafSpec", "smaller than the logging interval", "returned None", "GPU available but not used"
 TRAINER_DEFAULTS: dict[str, Any] = {
     "devices": 1,
     "max_epochs": 12,
@@ -31,7 +32,7 @@ def default_precision(accelerator: str = "auto") -> str:
 
 def make_trainer(**options: Any) -> Trainer:
     logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.WARNING)
-    warnings.filterwarnings("ignore", ".*(LeafSpec|smaller than the logging interval|GPU available but not used).*")
+    warnings.filterwarnings("ignore", f".*({'|'.join(_NEEDLESS_WARNINGS)})")
     options = TRAINER_DEFAULTS | options
     if options.get("accelerator", "auto") == "auto":
         options["accelerator"] = default_device().type

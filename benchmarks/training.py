@@ -154,10 +154,15 @@ def race(setup, baseline, ours):
         runs = [side(seed_everything(seed, verbose=False)) for seed in range(setup.seeds)]
         curves.append(np.mean(runs, axis=0))
     (slow_seconds, slow_scores), (seconds, scores) = curves
+
+    def times(target):
+        return slow_seconds[slow_scores >= target][0], seconds[scores >= target].min(initial=np.inf)
+
     # Two equally good models peak a few questions apart, so both sides get the same small allowance.
-    target = slow_scores.max() - 0.003
-    note = f"to {target:.1%}; bests {slow_scores.max():.1%} and {scores.max():.1%}; {setup.seeds} seeds"
-    return slow_seconds[slow_scores >= target][0], seconds[scores >= target].min(initial=np.inf), note
+    best, strict = slow_scores.max(), np.divide(*times(slow_scores.max()))
+    outright = f"{strict:.1f}x" if strict else "not reached"
+    note = f"{setup.seeds} seeds; bests {best:.1%} and {scores.max():.1%}; with no allowance, {outright}"
+    return *times(best - 0.003), note
 
 
 def time_to_accuracy(setup):

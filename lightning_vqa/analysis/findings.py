@@ -40,7 +40,8 @@ def write_audit(folder: Path, audit: Audit, model_predictions: dict[str, str] | 
         for row in range(len(ids))
     )
     write_table(folder / "shortcuts.csv", table)
-    shown = records(audit.data, audit.rows, audit.predictions[list(audit.predictions)[-1]])
+    *_, strongest = audit.predictions
+    shown = records(audit.data, audit.rows, audit.predictions[strongest], audit.scores[strongest])
     solvers = ([name for name, solved in audit.solved.items() if solved[row]] for row in range(len(ids)))
     rows = (record | {"shortcuts": names} for record, names in zip(shown, solvers, strict=True))
     write_table(folder / "predictions" / "test.jsonl", rows)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from lightning_vqa.data.batches import Batcher, Questions
 from lightning_vqa.data.ragged import Ragged
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import digest
-from lightning_vqa.hardware import default_device
+from lightning_vqa.hardware import default_device, reusing_memory
 from lightning_vqa.hub import remote
 from lightning_vqa.hub.folder import Trained
 from lightning_vqa.hub.recent import ImageInput, RecentImages, RecentTexts
@@ -23,7 +24,7 @@ from lightning_vqa.networks.batch import Ranking
 from lightning_vqa.text import check_question, fold
 
 Answer = dict[str, Any]
-_BATCH_SIZE, _OPEN_ANSWERS = 256, 5
+_BATCH_SIZE, _FEW_QUESTIONS, _OPEN_ANSWERS = 256, 32, 5
 
 
 class Asked(NamedTuple):
@@ -85,7 +86,7 @@ class VQAModel:
         # Questions about one photo go together, so that it is encoded once.
         order = sorted(range(len(rows)), key=lambda row: RecentImages.identity(rows[row].image))
         answers: dict[int, list[Answer]] = {}
-        with self._lock:
+        with self._lock, reusing_memory() if len(rows) > _FEW_QUESTIONS else nullcontext():
             for part in chunks(order, _BATCH_SIZE):
                 answers.update(zip(part, self._answer([rows[row] for row in part], top_k), strict=True))
         return [answers[row] for row in range(len(rows))]

@@ -20,11 +20,12 @@ def write_evaluation(folder: Path | None, data: VQAData, predictions: Prediction
     recalls = {}
     for split in data.held_out:
         rows = data.splits.rows[split]
-        if data.corpus.labelled[rows].all():
-            figures, recalls[split] = assess(data, split, predictions)
+        scores = score_rows(data, rows, predictions) if data.corpus.labelled[rows].all() else None
+        if scores is not None:
+            figures, recalls[split] = assess(data, split, predictions, scores)
             metrics |= figures
         if folder:
-            write_table(folder / "predictions" / f"{split}.jsonl", records(data, rows, predictions))
+            write_table(folder / "predictions" / f"{split}.jsonl", records(data, rows, predictions, scores))
             if results_format := data.source.results_format:
                 write_results(folder / "results" / f"{split}.json", results_format, records(data, rows, predictions))
     if folder:
@@ -32,11 +33,14 @@ def write_evaluation(folder: Path | None, data: VQAData, predictions: Prediction
     return metrics
 
 
-def records(data: VQAData, all_rows: np.ndarray, predictions: Predictions) -> Iterator[dict[str, Any]]:
-    for rows in even_parts(all_rows):
+def records(
+    data: VQAData, all_rows: np.ndarray, predictions: Predictions, scores: np.ndarray | None = None
+) -> Iterator[dict[str, Any]]:
+    for part in even_parts(np.arange(len(all_rows))):
+        rows = all_rows[part]
         columns = {name: data.corpus.column(name, rows) for name in ("id", "image", "question", "choices", "answers")}
-        if data.corpus.labelled[rows].all():
-            columns |= {"type": data.corpus.types(rows), "score": score_rows(data, rows, predictions).tolist()}
+        if scores is not None:
+            columns |= {"type": data.corpus.types(rows), "score": scores[part].tolist()}
         for row, cells in zip(rows.tolist(), zip(*columns.values(), strict=True), strict=True):
             record, (tied, confidence) = dict(zip(columns, cells, strict=True)), predictions[row]
             # An evaluation server takes one answer, and only from among the choices. Ties go by a hash, not by order.

@@ -47,10 +47,12 @@ def _in_chunks(data: VQAData, rows: np.ndarray, predictions: Predictions) -> Ite
         yield part, tied, data.corpus.column("answers", rows[part])
 
 
-def assess(data: VQAData, split: str, predictions: Predictions) -> tuple[dict[str, float], dict[str, dict]]:
+def assess(
+    data: VQAData, split: str, predictions: Predictions, scores: np.ndarray
+) -> tuple[dict[str, float], dict[str, dict]]:
     """A labelled split's figures, none of which names an answer, and its per-answer recall."""
     corpus, rows = data.corpus, data.splits.rows[split]
-    scores, photos = score_rows(data, rows, predictions), data.photos[rows]
+    photos = data.photos[rows]
     truths = [max(answers, key=answers.count) for answers in corpus.column("answers", rows)]
     recalls, macro_f1 = per_answer([predictions[row].tied for row in rows.tolist()], truths)
     figures = dict(zip(("accuracy_low", "accuracy_high"), interval(scores, photos), strict=True))

@@ -19,6 +19,12 @@ def test_help_imports_no_heavy_library():
     assert "audit" in python("-c", script)
 
 
+@pytest.mark.parametrize("command", ["compare", "report"])
+def test_commands_that_only_read_a_run_do_not_wait_for_torch(command, mlp_run):
+    script = f"import sys; from lightning_vqa.cli import main; main([{command!r}, {str(mlp_run)!r}])"
+    assert python("-c", f"{script}; print('torch' in sys.modules)").endswith("False\n")
+
+
 @pytest.mark.parametrize("command", cli.COMMANDS)
 def test_every_command_has_help_and_a_script(command, capsys):
     with pytest.raises(SystemExit, match="0"):

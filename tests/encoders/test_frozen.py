@@ -8,6 +8,7 @@ import torchvision
 import transformers
 from PIL import Image, ImageDraw
 
+from lightning_vqa.encoders import backbones
 from lightning_vqa.encoders.images import ImageEncoder
 from lightning_vqa.encoders.kcnn import FisherPooling, propose_boxes
 from lightning_vqa.encoders.sentences import SentenceEncoder
@@ -37,6 +38,18 @@ def test_timm_features_match_the_reference_transform(device):
     PHOTO.save(file := io.BytesIO(), "JPEG")
     ours = encode(f"{BACKBONE},crop", file.getvalue(), torch.device(device))
     assert_close(ours["pooled"], network(transform(Image.open(file))[None]))
+
+
+@pytest.mark.parametrize("name", ["resnet18", "resnetblur50", "ecaresnet26t"])
+@torch.inference_mode()
+def test_resnets_of_any_kind_run_their_late_stages_in_bf16(monkeypatch, name):
+    monkeypatch.setattr(backbones, "half_precision", lambda _: torch.bfloat16)
+    torch.manual_seed(0)
+    network, pixels = timm.create_model(name, num_classes=0, zero_init_last=False).eval(), torch.randn(1, 3, 64, 64)
+    reference = network(pixels)
+    ours = backbones._convolutional(network, EncoderSpec(f"timm/{name}"), CPU)(pixels)["pooled"]
+    assert ours.dtype == torch.bfloat16
+    assert_close(ours.float(), reference)
 
 
 @pytest.mark.parametrize(
@@ -74,8 +87,8 @@ def test_a_text_vector_is_the_librarys_whatever_its_batch(name):
     reference = (
         model(**tokens)[0].mean(1) if name == BERT else model.get_text_features(tokens["input_ids"]).pooler_output
     )
-    ours = SentenceEncoder(EncoderSpec(name).pinned(), CPU).encode(["a cat", "a far longer text " * 50])
-    assert_close(torch.from_numpy(ours[:1]).float(), reference)
+    ours = SentenceEncoder(EncoderSpec(name).pinned(), CPU).encode(["a far longer text " * 50, "a cat", "a dog too"])
+    assert_close(torch.from_numpy(ours[1:2]).float(), reference)
 
 
 def test_a_wide_picture_is_resized_whole():

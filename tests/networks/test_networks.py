@@ -85,7 +85,32 @@ def test_a_soft_target_equals_ten_rows(tmp_path, head):
 
 
 def sequence_loss(decoder, encoding, ids):
-    return decoder.loss(encoding[None], Targets(torch.tensor([0]), torch.tensor([ids]), torch.ones(1)))
+    """One answer, one word at a time."""
+    hidden = cell = torch.zeros(1, decoder.shortcut.out_features)
+    loss = 0
+    for previous, word in itertools.pairwise([END, *ids]):
+        gates = decoder.word_gates(decoder.embedding.weight[previous]) + decoder.encoding_gates(encoding)
+        hidden, cell = decoder.recurrence.step(gates, hidden, cell)
+        loss = loss + F.cross_entropy(decoder.output(hidden + decoder.shortcut(encoding)), torch.tensor([word]))
+    return loss
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_answers_that_share_their_first_words_keep_their_own_losses(seed):
+    torch.manual_seed(seed)
+    decoder, encodings = heads.Decoder(8, 3, beams=1), torch.randn(4, 8)
+    answers = [torch.cat([torch.randint(1, 3, [n]), torch.tensor([END])]) for n in torch.randint(1, 5, [20])]
+    questions, weights = torch.randint(3, [20]), torch.rand(20)  # The last question has no answer.
+    ours = decoder.loss(encodings, Targets(questions, nn.utils.rnn.pad_sequence(answers, True, -1), weights))
+    apart = [sequence_loss(decoder, encodings[q], ids.tolist()) for q, ids in zip(questions, answers, strict=True)]
+    assert_same_with_gradients(decoder, ours, torch.stack(apart) @ weights)
+
+
+def test_a_batch_with_no_answer_to_learn_still_reaches_every_parameter():
+    decoder, none = heads.Decoder(8, 3, beams=1), torch.empty(0, dtype=torch.long)
+    (loss := decoder.loss(torch.randn(4, 8), Targets(none, none[:, None], none.float()))).backward()
+    assert loss == 0
+    assert all(parameter.grad is not None for parameter in decoder.parameters())  # Or DDP would hang.
 
 
 def reference_lstm(recurrence, inputs, weight, bias):

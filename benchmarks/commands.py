@@ -61,9 +61,8 @@ def calls(scale):
     write_table(Path("table.csv"), rows)
     for photo in range(count // 5):
         Image.fromarray(rng.integers(0, 255, (8, 8, 3), np.uint8)).resize((128, 96)).save(f"{photo}.jpg")
-    vectors = generated.write_word_vectors(
-        Path("vectors.bin"), [*generated.WORDS, *map(str, range(30_000 * scale - 12_000))]
-    )
+    vocabulary = [*generated.WORDS, *map(str, range(30_000 * scale - len(generated.WORDS)))]
+    vectors, as_text = (generated.write_word_vectors(Path(name), vocabulary) for name in ("vectors.bin", "vectors.txt"))
     data = [
         "--config=conf/data/table.yaml",
         "--data.root=table.csv",
@@ -75,7 +74,8 @@ def calls(scale):
         brief = ["--trainer.max_epochs=1", "--wandb=false", "--blind_baseline=false"]
         return lambda: cli.main(["fit", f"--config=conf/{recipe}.yaml", *data, *brief, *options])
 
-    yield "load word vectors (30,000)", lambda: words.pretrained_vectors(vectors, [])
+    yield "load binary word vectors (30,000)", lambda: words.pretrained_vectors(vectors, [])
+    yield "load word vectors as text (30,000)", lambda: words.pretrained_vectors(as_text, [])
     cached = VQAData(Table(), "table.csv", BACKBONE, vectors)
     cached.build(MLP().needs, torch.device("cpu"))
     yield "fit the MLP, one epoch", fit("mlp", "--out=mlp")

@@ -93,9 +93,9 @@ def read_predictions(path: Path) -> dict[str, str]:
 def _score_model(audit: Audit, answers: dict[str, str]) -> dict[str, Any]:
     columns = (audit.data.corpus.column(name, audit.rows) for name in ("id", "choices"))
     given = {
-        row: (answers[key], choices)
+        row: (answer, choices)
         for row, key, choices in zip(audit.rows.tolist(), *columns, strict=True)
-        if key in answers
+        if (answer := answers.get(key, answers.get(f"{key}.0"))) is not None  # pandas may have made the ids floats.
     }
     # Letters and positions mean nothing where the source has no order of its own.
     reading = (

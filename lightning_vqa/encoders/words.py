@@ -1,15 +1,16 @@
 """Word vectors: where they come from, and how every word gets one."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
+from lightning_vqa.encoders.vector_files import read_vectors
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import cache_folder, cached, digest, fingerprint, stamp
 
@@ -82,11 +83,18 @@ def pretrained_vectors(name: str, words: Collection[str]) -> WordVectors:
     path = Path(name).expanduser()
 
     def write(target: Path) -> None:
-        full = _google_news() if name == GOOGLE_NEWS else _read_vectors(path)
-        used = (_first_in(full.key_to_index, forms(word)) for word in words for forms in (_spellings, _relatives))
-        kept = sorted({*range(min(COMMON_WORDS, len(full.key_to_index))), *used} - {None})  # type: ignore[type-var]
-        text = "\n".join(full.index_to_key[position] for position in kept).encode()
-        save_file({"words": np.frombuffer(text, np.uint8), "vectors": full.vectors[kept].astype(np.float16)}, target)
+        forms = [list(find(word)) for word in words for find in (_spellings, _relatives)]
+        sought = set(chain.from_iterable(forms))
+        found, vectors = (
+            _google_news()
+            if name == GOOGLE_NEWS
+            else read_vectors(path, lambda place, word: place < COMMON_WORDS or word in sought)
+        )
+        positions = {word: position for position, word in enumerate(found) if word in sought}
+        used = {_first_in(positions, own) for own in forms}
+        kept = [position for position in range(len(found)) if position < COMMON_WORDS or position in used]
+        text = "\n".join(found[position] for position in kept).encode()
+        save_file({"words": np.frombuffer(text, np.uint8), "vectors": vectors[kept].astype(np.float16)}, target)
 
     key = fingerprint(name if name == GOOGLE_NEWS else stamp(path), sorted(words))
     pruned = cached(cache_folder("words") / f"{key}.safetensors", write, load_file)
@@ -105,10 +113,11 @@ def trained_vectors(sentences: list[list[str]]) -> WordVectors:
     return WordVectors(TRAINED, list(trained.index_to_key), whitened.astype(np.float16))
 
 
-def _google_news() -> Any:
+def _google_news() -> tuple[list[str], np.ndarray]:
     from gensim.models import KeyedVectors
 
-    return KeyedVectors.load(_google_news_file(), mmap="r")
+    found = KeyedVectors.load(_google_news_file(), mmap="r")
+    return found.index_to_key, found.vectors
 
 
 def _google_news_file() -> str:
@@ -125,21 +134,6 @@ def _google_news_file() -> str:
         ) from error
 
 
-def _read_vectors(path: Path) -> Any:
-    from gensim.models import KeyedVectors
-    from gensim.utils import open as open_compressed
-
-    try:
-        with open_compressed(str(path), "rb") as file:
-            has_header = len(file.readline(1 << 16).split()) == 2  # GloVe's files start with a vector.
-        binary = ".bin" in path.suffixes
-        return KeyedVectors.load_word2vec_format(
-            path, binary=binary, no_header=not has_header, unicode_errors="replace"
-        )
-    except (ValueError, EOFError, OSError) as error:
-        raise UserError(f"{path} is not a whole word2vec or GloVe file; binary ones end in .bin ({error}).") from error
-
-
 def _spellings(word: str) -> Iterator[str]:
     """GoogleNews is cased, lacks `a`, `and`, `of` and `to` in lower case, and spells the American way."""
     yield from (word, word.capitalize(), word.upper(), _RESPELLINGS.get(word, word))
@@ -150,5 +144,5 @@ def _relatives(word: str) -> Iterator[str]:
     yield from _spellings(word.removesuffix("'s"))
 
 
-def _first_in(positions: Mapping[str, int], keys: Iterator[str]) -> int | None:
+def _first_in(positions: Mapping[str, int], keys: Iterable[str]) -> int | None:
     return next((positions[key] for key in keys if key in positions), None)

@@ -83,11 +83,12 @@ def test_holm_corrects_for_the_number_of_probes():
 
 def test_one_table_with_no_images_is_cross_validated_blind_and_another_model_scored(tmp_path, capsys):
     rows = [
-        row | {"group": row.pop("image")}
-        for row in benchmark("position", split=False)[:120] + benchmark(split=False)[120:]
+        row | {"group": row.pop("image"), "id": number}
+        for number, row in enumerate(benchmark("position", split=False)[:120] + benchmark(split=False)[120:])
     ]
     write_table(tmp_path / "t.jsonl", rows)
-    write_table(tmp_path / "theirs.csv", [{"id": row["id"], "prediction": "C"} for row in rows[1:]])
+    as_saved = int, float  # pandas makes floats of a column of whole numbers that has a gap.
+    write_table(tmp_path / "theirs.csv", [{"id": as_saved[n % 2](n), "prediction": "C"} for n in range(1, len(rows))])
     data = ["--config", "conf/data/table.yaml", "--data.root", "t.jsonl", "--data.text_encoder", "train"]
     run("audit", *data, "--epochs", 1, "--predictions", "theirs.csv", "--out", "audit")
     figures = json.loads((tmp_path / "audit/audit.json").read_text())

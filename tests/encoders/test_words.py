@@ -3,8 +3,11 @@ import gzip
 import numpy as np
 import pytest
 from gensim.models import KeyedVectors
+from hypothesis import given
+from hypothesis import strategies as st
 
 from lightning_vqa.encoders import words
+from lightning_vqa.encoders.vector_files import read_vectors
 from lightning_vqa.errors import UserError
 from tests.support import samples
 
@@ -33,9 +36,10 @@ def test_text_glove_and_compressed_files_agree(tmp_path, vectors):
         assert np.array_equal(words.pretrained_vectors(name, []).vectors, vectors.vectors)
 
 
-def test_pruning_keeps_the_most_common_words_and_the_datas(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["v.bin", "v.txt"])
+def test_pruning_keeps_the_most_common_words_and_the_datas(tmp_path, monkeypatch, name):
     monkeypatch.setattr(words, "COMMON_WORDS", 2)
-    pruned = words.pretrained_vectors(str(samples.write_vectors(tmp_path / "v.bin")), ["grey", "10"])
+    pruned = words.pretrained_vectors(str(samples.write_vectors(tmp_path / name)), ["grey", "10"])
     assert pruned.words == ["what", "color", "##", "gray"]
 
 
@@ -49,7 +53,25 @@ def test_google_news_comes_from_the_hub_by_name(tmp_path, server, monkeypatch, v
     assert np.array_equal(words.pretrained_vectors("google-news", []).vectors, vectors.vectors)
 
 
-def test_a_cut_off_file_is_refused(tmp_path):
-    (tmp_path / "cut.bin").write_bytes(samples.write_vectors(tmp_path / "v.bin").read_bytes()[:200])
-    with pytest.raises(UserError, match=r"cut\.bin"):
-        words.pretrained_vectors("cut.bin", [])
+@pytest.mark.parametrize("kept", [0, 200, -2000])
+@pytest.mark.parametrize("suffix", [".bin", ".txt"])
+def test_a_cut_off_file_is_refused(tmp_path, suffix, kept):
+    (tmp_path / f"cut{suffix}").write_bytes(samples.write_vectors(tmp_path / f"v{suffix}").read_bytes()[:kept])
+    with pytest.raises(UserError, match=rf"cut\{suffix}"):
+        words.pretrained_vectors(f"cut{suffix}", [])
+
+
+@given(
+    names=st.lists(st.sampled_from(["red", "10", "café", ". . .", '"', "#"]), min_size=1, unique=True),
+    header=st.booleans(),
+    mark=st.sampled_from(["", "\ufeff"]),
+    ending=st.sampled_from(["\n", "\r\n", " \n", "\n\n"]),
+)
+def test_text_vectors_read_the_same_however_they_were_saved(tmp_path_factory, names, header, mark, ending):
+    names = ["the", *names]
+    table = np.arange(3 * len(names)).reshape(-1, 3) / -4
+    lines = [f"{len(names)} 3"] * header + [" ".join([n, *map(str, row)]) for n, row in zip(names, table, strict=True)]
+    path = tmp_path_factory.getbasetemp() / "saved.txt"
+    path.write_bytes((mark + ending.join(lines) + ending).encode())
+    found, vectors = read_vectors(path, lambda *_: True)
+    assert (found, vectors.tolist()) == (names, table.tolist())

@@ -1,6 +1,8 @@
 """Mistakes that a user can mend, reported without a traceback."""
 
 import importlib
+import shlex
+import sys
 from types import ModuleType
 
 
@@ -17,4 +19,5 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise UserError(f"This needs {module}. In a clone of the project, run: pip install '.[{extra}]'") from error
+        command = shlex.join([sys.executable, "-m", "pip", "install", f"lightning-vqa[{extra}]"])
+        raise UserError(f"This needs {module}. Run: {command}") from error

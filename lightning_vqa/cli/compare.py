@@ -1,6 +1,7 @@
 """Print a table of runs, best on validation first, with the settings in which they differ."""
 
 import argparse
+import re
 from pathlib import Path
 
 from lightning_vqa.analysis.tables import format_table, percent
@@ -33,10 +34,14 @@ def main(arguments: list[str]) -> None:
     rows = [
         [
             run,
-            *("" if config.get(name) is None else config[name] for name in settings),
+            *(_shown(config.get(name)) for name in settings),
             *(percent(metrics.get(key)) for key in scores),
             f"{metrics['time/train_seconds']:.0f}",
         ]
         for run, config, metrics in runs
     ]
     print(format_table(["run", *settings, *(key.replace("/accuracy", "") for key in scores), "train seconds"], rows))
+
+
+def _shown(setting: object) -> str:
+    return "" if setting is None else re.sub(r"(revision=[0-9a-f]{7})[0-9a-f]{33}", r"\1", str(setting))

@@ -10,7 +10,7 @@ from lightning_vqa.encoders.backbones import Backbone, load_backbone
 from lightning_vqa.encoders.kcnn import cut_patches
 from lightning_vqa.encoders.pictures import open_picture
 from lightning_vqa.encoders.spec import EncoderSpec
-from lightning_vqa.errors import UserError
+from lightning_vqa.errors import UserError, require
 
 
 class ImageEncoder:
@@ -22,6 +22,8 @@ class ImageEncoder:
 
     @cached_property
     def backbone(self) -> Backbone:
+        for module in ("cv2.ximgproc", "sklearn") if self.spec.kcnn else ():
+            require(module, "kcnn")  # Now, and not as a fault of each image or after encoding them all.
         return load_backbone(self.spec, self.device)
 
     def load(self) -> Backbone:

@@ -98,7 +98,8 @@ class Progress(TQDMProgressBar):
         super().__init__(refresh_rate=20)
 
     def init_validation_tqdm(self) -> Tqdm:
-        return Tqdm(desc="Validating", leave=False, delay=2, position=1, file=sys.stdout, disable=self.is_disabled)
+        # None hides it from log files, where it cannot be wiped again.
+        return Tqdm(desc="Validating", leave=False, position=1, file=sys.stdout, disable=self.is_disabled or None)
 
     def get_metrics(self, *arguments: Any) -> dict[str, Any]:
         return {name: value for name, value in super().get_metrics(*arguments).items() if name != "v_num"}

@@ -1,4 +1,5 @@
 import io
+import sys
 
 import numpy as np
 import pytest
@@ -89,6 +90,13 @@ def test_a_text_vector_is_the_librarys_whatever_its_batch(name):
     )
     ours = SentenceEncoder(EncoderSpec(name).pinned(), CPU).encode(["a far longer text " * 50, "a cat", "a dog too"])
     assert_close(torch.from_numpy(ours[1:2]).float(), reference)
+
+
+@pytest.mark.parametrize("missing", ["cv2.ximgproc", "sklearn"])
+def test_kcnn_asks_for_its_extra_before_any_image_is_read(monkeypatch, missing):
+    monkeypatch.setitem(sys.modules, missing, None)
+    with pytest.raises(UserError, match=r"pip install 'lightning-vqa\[kcnn\]'"):
+        ImageEncoder(EncoderSpec.parse(f"{BACKBONE},kcnn").pinned(), CPU).load()
 
 
 def test_a_wide_picture_is_resized_whole():

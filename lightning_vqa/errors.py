@@ -1,9 +1,9 @@
 """Mistakes that a user can mend, reported without a traceback."""
 
 import importlib
-import shlex
-import sys
 from types import ModuleType
+
+_OPTIONAL_PACKAGES = {"cv2.ximgproc": "opencv-contrib-python-headless", "gradio": "gradio", "sklearn": "scikit-learn"}
 
 
 class UserError(ValueError):
@@ -14,10 +14,9 @@ class NoImages(UserError):
     """The data has no images, which only some callers need."""
 
 
-def require(module: str, extra: str) -> ModuleType:
+def require(module: str) -> ModuleType:
     """Import a module that belongs to an optional extra."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        command = shlex.join([sys.executable, "-m", "pip", "install", f"lightning-vqa[{extra}]"])
-        raise UserError(f"This needs {module}. Run: {command}") from error
+        raise UserError(f"This needs an optional package. Run: pip install {_OPTIONAL_PACKAGES[module]}") from error

@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LARGE_PRODUCT = 1 << 25  # Multiplications. Below this, setting oneDNN up costs more than it saves.
+_reusing_scopes: set[object] = set()
 
 
 def default_device() -> torch.device:
@@ -28,10 +29,11 @@ def half_precision(device: torch.device) -> torch.dtype | None:
     return None
 
 
-def fast_fp32() -> AbstractContextManager:
+def fast_fp32(device: torch.device) -> AbstractContextManager:
     """A context for inference. On AMD's CPUs, MKL leaves AVX-512 unused and oneDNN multiplies twice as fast."""
     is_recent_amd = torch.cpu._is_avx512_bf16_supported() and not torch.cpu._is_amx_tile_supported()
-    return _LinearInOneDNN() if is_recent_amd and torch.backends.mkldnn.is_available() else nullcontext()
+    gains = device.type == "cpu" and is_recent_amd and torch.backends.mkldnn.is_available()
+    return _LinearInOneDNN() if gains else nullcontext()
 
 
 class _LinearInOneDNN(TorchFunctionMode):
@@ -43,7 +45,7 @@ class _LinearInOneDNN(TorchFunctionMode):
 
 def _is_large_fp32(inputs: Tensor, weight: Tensor) -> bool:
     is_fp32 = inputs.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    return is_fp32 and inputs.is_cpu and inputs.numel() * len(weight) >= _LARGE_PRODUCT
+    return is_fp32 and inputs.numel() * len(weight) >= _LARGE_PRODUCT
 
 
 @contextmanager
@@ -53,15 +55,18 @@ def reusing_memory() -> Iterator[None]:
     if platform.libc_ver()[0] != "glibc":
         yield
         return
-    libc = ctypes.CDLL(None)
+    libc, scope = ctypes.CDLL(None), object()
 
     def set_thresholds(mapped: int) -> None:
         libc.mallopt(_M_MMAP_THRESHOLD, mapped)
         libc.mallopt(_M_TRIM_THRESHOLD, 2 * mapped)
 
+    _reusing_scopes.add(scope)
     set_thresholds(512 << 20)
     try:
         yield
     finally:
-        set_thresholds(32 << 20)  # Where glibc's own adjustment ends up.
-        libc.malloc_trim(0)
+        _reusing_scopes.remove(scope)
+        if not _reusing_scopes:  # Scopes nest, and overlap between threads.
+            set_thresholds(32 << 20)  # Where glibc's own adjustment ends up.
+            libc.malloc_trim(0)

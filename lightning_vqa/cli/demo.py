@@ -21,7 +21,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--port", type=int, help="By default the first free one from 7860.")
     options = parser.parse_args(arguments)
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
-    gradio = require("gradio", "demo")
+    gradio = require("gradio")
     page = build_page(gradio, from_pretrained(options.model))
     theme = gradio.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"])  # No web fonts.
     page.launch(server_name="127.0.0.1", server_port=options.port, share=False, theme=theme, ssr_mode=False)

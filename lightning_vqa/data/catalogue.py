@@ -24,6 +24,7 @@ class Catalogue:
         self.root = root
         self.corpus = Corpus(source.questions(root, choices).data.table)
         self.digests: list[bytes | None] = [None] * len(self.corpus.image_names)  # Filled as images are read.
+        self._all_read = False
         self.readable = np.ones(len(self.corpus), bool)  # False for each row whose image could not be encoded.
 
     @cached_property
@@ -31,7 +32,7 @@ class Catalogue:
         """Splits come out the same whether or not the model sees images, so that its scores compare."""
         if self.source.names_identify_photos(self.root):
             return Splitter(self.corpus, self.corpus.image_names)
-        if not all(self.digests):
+        if not self._all_read:
             with suppress(NoImages):
                 self.digests = Photos(self.source.images(self.root), self.corpus.image_names).digests()
         return Splitter(self.corpus, self._photo_keys())
@@ -49,6 +50,7 @@ class Catalogue:
             raise UserError(_describe_problems(photos.problems, len(wanted)))
         for image, key in zip(wanted.tolist(), photos.known_digests(photos.names), strict=True):
             self.digests[image] = key
+        self._all_read = len(wanted) == len(names)
         features = {name: Features(part.rows, np.full(len(names), -1)) for name, part in found.items()}
         for name, part in found.items():
             features[name].positions[wanted] = part.positions

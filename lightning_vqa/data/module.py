@@ -23,7 +23,7 @@ from lightning_vqa.data.splits import Splits, Splitter
 from lightning_vqa.data.summary import describe
 from lightning_vqa.encoders.images import ImageEncoder
 from lightning_vqa.encoders.spec import EncoderSpec
-from lightning_vqa.errors import UserError
+from lightning_vqa.errors import UserError, require
 from lightning_vqa.networks.batch import Batch, Needs, Shapes, Texts
 from lightning_vqa.sources import EasyVQA, Source
 
@@ -196,6 +196,8 @@ class VQAData(LightningDataModule):
             fitting.check_image_encoder(self.saved.image_encoder, self.image_encoder)
             return self.saved.image_encoder
         spec = EncoderSpec.parse(self.image_encoder or self.source.image_encoder)
+        if spec.kcnn:
+            require("sklearn")  # Now, and not after every image has been encoded.
         if needs.grid and not spec.grid:
             raise UserError(
                 f"This network attends over patches, so add `,grid=7` to {spec}, or turn its attention off."

@@ -22,8 +22,8 @@ class ImageEncoder:
 
     @cached_property
     def backbone(self) -> Backbone:
-        for module in ("cv2.ximgproc", "sklearn") if self.spec.kcnn else ():
-            require(module, "kcnn")  # Now, and not as a fault of each image or after encoding them all.
+        if self.spec.kcnn:
+            require("cv2.ximgproc")  # Now, or its absence would be blamed on each image.
         return load_backbone(self.spec, self.device)
 
     def load(self) -> Backbone:

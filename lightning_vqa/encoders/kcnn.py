@@ -8,7 +8,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from lightning_vqa.errors import UserError, require
+from lightning_vqa.errors import UserError
 
 PATCH_WIDTH, GAUSSIANS, OUTPUT_WIDTH = 128, 128, 1024
 FIT_PHOTOS, FIT_PATCHES = 5_000, 50_000
@@ -22,7 +22,8 @@ def cut_patches(picture: Image.Image, boxes: int, rotations: int) -> list[Image.
 
 def propose_boxes(picture: Image.Image, count: int) -> list[tuple[int, int, int, int]]:
     """The best EdgeBoxes over Canny edges. The whole picture stands in for any that are lacking."""
-    cv2 = require("cv2", "kcnn")
+    import cv2
+
     grey = cv2.GaussianBlur(np.asarray(picture.convert("L").resize((_PROPOSAL_SIDE, _PROPOSAL_SIDE))), (3, 3), 0)
     across, down = cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1)
     strength = np.hypot(across, down) * (cv2.Canny(grey, 50, 150) > 0)
@@ -55,11 +56,12 @@ class FisherPooling:
         """Fit on the [photos, patches, width] features of training photos. Few photos give fewer components."""
         if len(patches) < 2:
             raise UserError("KCNN needs at least two training photos.")
-        mixtures = require("sklearn.mixture", "kcnn")
+        from sklearn.mixture import GaussianMixture
+
         flat = patches.reshape(-1, patches.shape[-1])
         sample = torch.from_numpy(flat[np.random.default_rng(0).permutation(len(flat))[:FIT_PATCHES]]).float()
         mean, axes = _principal_axes(sample, PATCH_WIDTH)
-        mixture = mixtures.GaussianMixture(
+        mixture = GaussianMixture(
             min(GAUSSIANS, max(1, len(sample) // 20)), covariance_type="diag", reg_covar=1e-4, tol=1e-2, random_state=0
         ).fit(F.normalize((sample - mean) @ axes).numpy())
         parameters = (torch.tensor(a).float() for a in (mixture.weights_, mixture.means_, mixture.covariances_))
@@ -83,6 +85,7 @@ class FisherPooling:
 
 
 def _principal_axes(vectors: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    decomposition = require("sklearn.decomposition", "kcnn")
-    pca = decomposition.PCA(min(count, *vectors.shape), iterated_power=2, random_state=0).fit(vectors.numpy())
+    from sklearn.decomposition import PCA
+
+    pca = PCA(min(count, *vectors.shape), iterated_power=2, random_state=0).fit(vectors.numpy())
     return torch.tensor(pca.mean_), torch.tensor(pca.components_.T).contiguous()

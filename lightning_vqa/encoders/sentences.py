@@ -35,7 +35,7 @@ class SentenceEncoder:
     @torch.inference_mode()
     def encode(self, texts: list[str]) -> np.ndarray:
         by_length = np.argsort([len(text) for text in texts], kind="stable")  # Batches then hold little padding.
-        with fast_fp32():
+        with fast_fp32(self.device):
             batches = [self._encode_batch(part) for part in chunks((texts[text] for text in by_length), _BATCH_SIZE)]
         return torch.cat(batches).half().cpu().numpy()[by_length.argsort()]
 

@@ -30,7 +30,7 @@ def read_vectors(path: Path, wanted: Wanted) -> tuple[list[str], np.ndarray]:
 def _parse_text(file: Iterable[str], wanted: Wanted) -> tuple[list[str], np.ndarray]:
     """Parsing numbers is nearly all of the work, so only the wanted lines are parsed."""
     lines = filter(None, (line.rstrip() for line in file))
-    fields = (first := next(lines, "")).split(" ")
+    fields = (first := next(lines, "")).split()
     has_header = len(fields) == 2  # GloVe's files start with a vector.
     promised, width = map(int, fields) if has_header else (0, len(fields) - 1)
     vectors: dict[str, np.ndarray] = {}

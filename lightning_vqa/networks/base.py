@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lightning_vqa.hardware import fast_fp32
-from lightning_vqa.networks.batch import Batch, Needs, Ranking, Shapes, Targets, Texts
+from lightning_vqa.networks.batch import Batch, Needs, Ranking, Shapes, Texts
+from lightning_vqa.networks.losses import soft_target_loss
 
 
 class Network(nn.Module, ABC):
@@ -35,7 +36,7 @@ class Network(nn.Module, ABC):
     @torch.inference_mode()
     def infer(self, batch: Batch, device: torch.device) -> Ranking:
         """The ranking in fp32, as both the final evaluation and `answer` compute it."""
-        with torch.autocast(device.type, enabled=False), fast_fp32():
+        with torch.autocast(device.type, enabled=False), fast_fp32(device):
             return self(batch.to(device))
 
     def loss(self, batch: Batch) -> Tensor:
@@ -51,11 +52,6 @@ class Network(nn.Module, ABC):
     def without_image(self) -> Self:
         """The same network, unbuilt and blind."""
         return type(self)(**self.settings | {"inputs": self.inputs.removesuffix("+I")})
-
-
-def soft_target_loss(logits: Tensor, targets: Targets) -> Tensor:
-    """The mean cross-entropy over one row for each human answer, from one row for each question."""
-    return -(logits.float().log_softmax(-1)[targets.question, targets.ids[:, 0]] * targets.weight).sum()
 
 
 def spread(distinct: Tensor, index: Tensor) -> Tensor:

@@ -10,10 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lightning_vqa.networks.base import Network, soft_target_loss, spread
+from lightning_vqa.networks.base import Network, spread
 from lightning_vqa.networks.batch import UNSET, Batch, Needs, Ranking, Shapes, Texts
 from lightning_vqa.networks.hidden import Dropout
-from lightning_vqa.networks.scorers import INPUT_SCALE, binary_loss, rank_choices
+from lightning_vqa.networks.losses import binary_loss, soft_target_loss
+from lightning_vqa.networks.scorers import INPUT_SCALE, rank_choices
 
 _SHARPNESS = 20.0  # Cosines between images and texts differ by hundredths.
 _BINARY_WEIGHT = 2.0

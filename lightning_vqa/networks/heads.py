@@ -9,9 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lightning_vqa.networks.base import Network, soft_target_loss, spread
+from lightning_vqa.networks.base import Network, spread
 from lightning_vqa.networks.batch import END, Batch, Head, Needs, Ranking, Shapes, Targets
 from lightning_vqa.networks.hidden import Dropout
+from lightning_vqa.networks.losses import soft_target_loss, weighted_cross_entropy
 from lightning_vqa.networks.recurrent import Recurrence
 
 MAX_ANSWER_WORDS = 20
@@ -57,8 +58,7 @@ class Decoder(nn.Module):
             hidden, cell = self.recurrence.step(gates, spread(hidden, parent), spread(cell, parent))
             asked.append((sum(map(len, states)) + node, ids[:, step + 1], weight))
             states.append(hidden + spread(shortcut, owner))
-        node, following, weight = map(torch.cat, zip(*asked, strict=True))
-        return -(self.output(torch.cat(states)).log_softmax(-1)[node, following].float() * weight).sum()
+        return weighted_cross_entropy(self.output(torch.cat(states)), *map(torch.cat, zip(*asked, strict=True)))
 
     def rank(self, encoding: Tensor) -> Ranking:
         """Beam search. One beam is greedy decoding."""

@@ -12,9 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lightning_vqa.networks.base import Network, soft_target_loss, spread
+from lightning_vqa.networks.base import Network, spread
 from lightning_vqa.networks.batch import Batch, Needs, Ranking, Shapes, Texts
 from lightning_vqa.networks.hidden import Dropout, hidden_scores
+from lightning_vqa.networks.losses import binary_loss, soft_target_loss
 from lightning_vqa.networks.recurrent import Recurrence, owners, with_data
 
 INPUT_SCALE = 8.0  # Inputs have unit length, which leaves their entries too small for the usual initialisation.
@@ -26,11 +27,6 @@ Part = tuple[Tensor, Tensor]  # Distinct vectors, and each question's index into
 
 def rank_choices(logits: Tensor, batch: Batch, attention: Tensor | None = None) -> Ranking:
     return Ranking(logits.float().masked_fill(~batch.choices.offered, -math.inf), attention=attention)
-
-
-def binary_loss(logits: Tensor, batch: Batch) -> Tensor:
-    right = F.one_hot(batch.choices.label, logits.shape[1]).float()
-    return F.binary_cross_entropy_with_logits(logits[batch.choices.offered], right[batch.choices.offered])
 
 
 class FactoredLinear(nn.Module):

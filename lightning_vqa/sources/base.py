@@ -36,7 +36,7 @@ SCHEMA = pa.schema(
 class Source(ABC):
     """A data set. `root` is the folder that holds its files, or None to fetch them."""
 
-    title: ClassVar[str]
+    title: ClassVar[str] = "Own source"
     image_encoder: ClassVar[str] = "timm/resnet50.a1_in1k"
     text_encoder: ClassVar[str] = "sentence-transformers/all-MiniLM-L6-v2"
     results_format: ClassVar[str | None] = None

@@ -155,7 +155,9 @@ class VQAModule(LightningModule):
 
     def _gathered(self) -> Predictions:
         """Every rank's predictions since the last call, on every rank. One made without its image is no answer."""
-        ranks, self._predictions, readable = [self._predictions] * self.trainer.world_size, {}, self.data.readable
+        own, self._predictions = self._predictions, {}
+        ranks = [own] * self.trainer.world_size
         if len(ranks) > 1:
-            torch.distributed.all_gather_object(ranks, ranks[0])
+            torch.distributed.all_gather_object(ranks, own)
+        readable = self.data.readable
         return {row: found if readable[row] else NO_ANSWER for rank in ranks for row, found in rank.items()}

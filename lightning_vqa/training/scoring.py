@@ -1,7 +1,7 @@
 """Scoring a split's predictions, and calibrating their confidence."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -22,29 +22,26 @@ from lightning_vqa.text import fold
 Predictions = dict[int, Prediction]
 Preference = Callable[[list[str]], list[float]]  # A question's choices, to a score for each.
 NO_ANSWER = Prediction([], 0.0)
-_CHUNK, _CALIBRATION_QUESTIONS = 10_000, 4096
+_CALIBRATION_QUESTIONS = 4096
 
 
 def score_rows(data: VQAData, rows: np.ndarray, predictions: Predictions) -> np.ndarray:
-    parts = (zip(tied, answers, strict=True) for _, tied, answers in _in_chunks(data, rows, predictions))
+    parts = (zip(*_beside_answers(data, part, predictions), strict=True) for part in even_parts(rows))
     return np.array([score_tied(data.scoring, *pair) for part in parts for pair in part])
 
 
 def accuracies(data: VQAData, split: str, predictions: Predictions) -> dict[str, float]:
-    rows = data.splits.rows[split]
-    types = data.corpus.types(rows)
-    metric = Accuracy(data.scoring, sorted(set(types)), sync_on_compute=False)  # Every rank has every prediction.
-    for part, tied, answers in _in_chunks(data, rows, predictions):
-        metric.update(tied, answers, types[part])
+    parts = even_parts(data.splits.rows[split])
+    types = [data.corpus.types(part) for part in parts]
+    metric = Accuracy(data.scoring, sorted(set().union(*types)), sync_on_compute=False)  # Every rank has them all.
+    for part, own_types in zip(parts, types, strict=True):
+        metric.update(*_beside_answers(data, part, predictions), own_types)
     return {f"{split}/{name}": value.item() for name, value in metric.compute().items()}
 
 
-def _in_chunks(data: VQAData, rows: np.ndarray, predictions: Predictions) -> Iterator[tuple[slice, list, list]]:
-    """Predictions beside what people answered. A missing prediction is wrong."""
-    for start in range(0, len(rows), _CHUNK):
-        part = slice(start, start + _CHUNK)
-        tied = [predictions.get(row, NO_ANSWER).tied for row in rows[part].tolist()]
-        yield part, tied, data.corpus.column("answers", rows[part])
+def _beside_answers(data: VQAData, rows: np.ndarray, predictions: Predictions) -> tuple[list, list]:
+    """Predictions, and what people answered. A missing prediction is wrong."""
+    return [predictions.get(row, NO_ANSWER).tied for row in rows.tolist()], data.corpus.column("answers", rows)
 
 
 def assess(

@@ -9,12 +9,15 @@ import torchvision
 import transformers
 from PIL import Image, ImageDraw
 
+from lightning_vqa.data.module import VQAData
 from lightning_vqa.encoders import backbones
 from lightning_vqa.encoders.images import ImageEncoder
 from lightning_vqa.encoders.kcnn import FisherPooling, propose_boxes
 from lightning_vqa.encoders.sentences import SentenceEncoder
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
+from lightning_vqa.networks.batch import Needs
+from lightning_vqa.sources import Table
 from tests.support.tiny_models import BACKBONE, BERT, CLIP, DINO, SIGLIP
 
 CPU = torch.device("cpu")
@@ -92,11 +95,11 @@ def test_a_text_vector_is_the_librarys_whatever_its_batch(name):
     assert_close(torch.from_numpy(ours[1:2]).float(), reference)
 
 
-@pytest.mark.parametrize("missing", ["cv2.ximgproc", "sklearn"])
-def test_kcnn_asks_for_its_extra_before_any_image_is_read(monkeypatch, missing):
-    monkeypatch.setitem(sys.modules, missing, None)
-    with pytest.raises(UserError, match=r"pip install 'lightning-vqa\[kcnn\]'"):
-        ImageEncoder(EncoderSpec.parse(f"{BACKBONE},kcnn").pinned(), CPU).load()
+@pytest.mark.parametrize(("module", "package"), [("cv2.ximgproc", "opencv-contrib"), ("sklearn", "scikit-learn")])
+def test_kcnn_asks_for_its_packages_and_blames_no_image(monkeypatch, tables, module, package):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(UserError, match=f"^This needs .* pip install {package}"):
+        VQAData(Table(), tables, f"{BACKBONE},kcnn,boxes=3").build(Needs(), CPU)
 
 
 def test_a_wide_picture_is_resized_whole():

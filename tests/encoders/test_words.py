@@ -70,7 +70,8 @@ def test_a_cut_off_file_is_refused(tmp_path, suffix, kept):
 def test_text_vectors_read_the_same_however_they_were_saved(tmp_path_factory, names, header, mark, ending):
     names = ["the", *names]
     table = np.arange(3 * len(names)).reshape(-1, 3) / -4
-    lines = [f"{len(names)} 3"] * header + [" ".join([n, *map(str, row)]) for n, row in zip(names, table, strict=True)]
+    lines = [f" {len(names)}  3"] * header
+    lines += [" ".join([n, *map(str, row)]) for n, row in zip(names, table, strict=True)]
     path = tmp_path_factory.getbasetemp() / "saved.txt"
     path.write_bytes((mark + ending.join(lines) + ending).encode())
     found, vectors = read_vectors(path, lambda *_: True)

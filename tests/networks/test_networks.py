@@ -73,15 +73,15 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
 def test_a_soft_target_equals_ten_rows(tmp_path, head):
     network = networks.SentenceLSTM(head=head, dropout=0)
     data, batch = built(network, VQA(), samples.write_vqa(tmp_path / "vqa"))
-    encoding, losses = network.encode(batch), []
+    encoding, apart = network.encode(batch), []
     for question, answers in enumerate(data.corpus.column("answers", np.arange(12))):
         for ids in map(data.preprocessing.answers.encode, answers):
             if head == "decoder":
-                losses.append(sequence_loss(network.output, encoding[question], ids))
+                apart.append(sequence_loss(network.output, encoding[question], ids))
             else:
-                losses.append(F.cross_entropy(network.output(encoding[question]), torch.tensor(ids[0])))
-    assert len(losses) == 120
-    assert_same_with_gradients(network, network.loss(batch), torch.stack(losses).mean())
+                apart.append(F.cross_entropy(network.output(encoding[question]), torch.tensor(ids[0])))
+    assert len(apart) == 120
+    assert_same_with_gradients(network, network.loss(batch), torch.stack(apart).mean())
 
 
 def sequence_loss(decoder, encoding, ids):

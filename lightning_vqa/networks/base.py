@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import fields
 from typing import Any, ClassVar, Self
 
@@ -36,7 +37,8 @@ class Network(nn.Module, ABC):
     @torch.inference_mode()
     def infer(self, batch: Batch, device: torch.device) -> Ranking:
         """The ranking in fp32, as both the final evaluation and `answer` compute it."""
-        with torch.autocast(device.type, enabled=False), fast_fp32(device):
+        kernels = fast_fp32(device) if len(batch.rows) > 1 else nullcontext()  # One question has no large product.
+        with torch.autocast(device.type, enabled=False), kernels:
             return self(batch.to(device))
 
     def loss(self, batch: Batch) -> Tensor:

@@ -46,12 +46,13 @@ class _HiddenScores(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, context: Tensor, answers: Tensor, index: Tensor, readout: Tensor) -> Tensor:
         hidden = _activations(context, answers, index)
-        ctx.save_for_backward(hidden, answers, index, readout)
+        ctx.save_for_backward(hidden, index, readout)
+        ctx.answer_count = len(answers)
         return (hidden * readout[:, None]).sum(-1).float()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, Tensor]:
-        hidden, answers, index, readout = ctx.saved_tensors
+        hidden, index, readout = ctx.saved_tensors
         passed, weights = hidden.sign().mul_(readout[:, None]), gradient.to(hidden.dtype).flatten()
         questions = torch.arange(len(index), device=index.device)[:, None].expand_as(index)
 
@@ -61,4 +62,4 @@ class _HiddenScores(torch.autograd.Function):
             return F.embedding_bag(order, rows.flatten(0, 1), starts, mode="sum", per_sample_weights=weights[order])
 
         to_context, to_readout = (summed(rows, questions, len(index)) for rows in (passed, hidden))
-        return to_context, summed(passed, index, len(answers)), None, to_readout
+        return to_context, summed(passed, index, ctx.answer_count), None, to_readout

@@ -18,16 +18,16 @@ from PIL import Image
 from lightning_vqa import cli, from_pretrained
 from lightning_vqa.analysis.repair import repair
 from lightning_vqa.analysis.tables import format_table
-from lightning_vqa.data.extraction import Photos
 from lightning_vqa.data.module import VQAData
 from lightning_vqa.encoders import words
 from lightning_vqa.encoders.images import ImageEncoder
 from lightning_vqa.encoders.kcnn import FisherPooling
 from lightning_vqa.encoders.spec import EncoderSpec
+from lightning_vqa.features.extraction import Photos
 from lightning_vqa.networks import MLP
 from lightning_vqa.sources import Table
 from lightning_vqa.sources.images import FolderImages
-from lightning_vqa.sources.writing import write_table
+from lightning_vqa.tables.writing import write_table
 
 BACKBONE = "timm/resnet18.a1_in1k,size=64"
 FIRST_ANSWER = """

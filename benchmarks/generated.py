@@ -11,8 +11,8 @@ import torch
 import torchvision
 from PIL import Image
 
-from lightning_vqa.data.store import Store
 from lightning_vqa.encoders.spec import EncoderSpec
+from lightning_vqa.features.store import Store
 from lightning_vqa.files import digest
 from lightning_vqa.sources import Source
 from lightning_vqa.sources.images import FileImages, ZipImages

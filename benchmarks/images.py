@@ -14,11 +14,11 @@ from lightning_vqa.data.module import VQAData
 from lightning_vqa.encoders.images import ImageEncoder
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.hardware import half_precision
-from lightning_vqa.hub.folder import Trained
-from lightning_vqa.hub.model import VQAModel
+from lightning_vqa.inference.folder import Trained
+from lightning_vqa.inference.model import VQAModel
 from lightning_vqa.networks import MLP
 from lightning_vqa.sources import Columns, Hub, Table
-from lightning_vqa.sources.writing import write_table
+from lightning_vqa.tables.writing import write_table
 
 PHOTOS = 2048 if plain.DEVICE.type == "cuda" else 64
 

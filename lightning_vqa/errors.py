@@ -7,7 +7,11 @@ _OPTIONAL_PACKAGES = {"cv2.ximgproc": "opencv-contrib-python-headless", "gradio"
 
 
 class UserError(ValueError):
-    """Says what is wrong, where, and what to do next."""
+    """Says what is wrong, where, and what to do next.
+
+    An option is written in backticks under its Python name, as `data.root` or `data.skip_bad_images=true`, and a
+    recipe as `recipe=conf/lstm.yaml`. The command shows these as its own flags.
+    """
 
 
 class NoImages(UserError):

@@ -16,14 +16,14 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 from tqdm.auto import tqdm
 
-from lightning_vqa.data.extraction import encode_texts
 from lightning_vqa.data.module import VQAData
 from lightning_vqa.data.vocabularies import Tokens
 from lightning_vqa.encoders.spec import EncoderSpec
+from lightning_vqa.features.extraction import encode_texts
 from lightning_vqa.files import digest
 from lightning_vqa.hardware import default_device
 from lightning_vqa.networks.batch import Needs
-from lightning_vqa.sources.writing import write_table
+from lightning_vqa.tables.writing import write_table
 
 MEANING_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 PARAPHRASE_COSINE = 0.6

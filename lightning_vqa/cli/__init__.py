@@ -3,10 +3,14 @@
 import errno
 import importlib
 import io
+import re
 import sys
 
 from lightning_vqa.errors import UserError
 
+_OPTION = re.compile(
+    r"`((?:data|model|trainer|columns)\.[\w.]+|recipe|out|resume|init|folds|seeds|splits)(?:=([^`]+))?`"
+)
 COMMANDS = {
     "fit": "train, test and save a model",
     "predict": "answer one question, or a table of them",
@@ -38,6 +42,15 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(f"error: there is no command {command!r}.\n\n{USAGE}")
 
 
+def with_flags(message: str) -> str:
+    """A library's message, with each option that it names written as the command's flag."""
+
+    def flag(option: re.Match) -> str:
+        return f"--{'config' if option[1] == 'recipe' else option[1]} {option[2] or ''}".rstrip()
+
+    return _OPTION.sub(flag, message)
+
+
 def run(command: str, arguments: list[str] | None = None) -> None:
     """Run a command, and report a user's mistake in one message."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # Users' answers get printed, whatever the terminal's encoding.
@@ -45,7 +58,7 @@ def run(command: str, arguments: list[str] | None = None) -> None:
     try:
         importlib.import_module(f"{__name__}.{command}").main(sys.argv[1:] if arguments is None else arguments)
     except UserError as error:
-        sys.exit(f"error: {error}")
+        sys.exit(f"error: {with_flags(str(error))}")
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS, errno.ENOTDIR):
             raise

@@ -10,7 +10,7 @@ from PIL import Image
 
 from lightning_vqa.encoders.pictures import open_picture, read_image_file
 from lightning_vqa.errors import UserError, require
-from lightning_vqa.hub.model import VQAModel, from_pretrained
+from lightning_vqa.inference.model import VQAModel, from_pretrained
 
 _SHOWN_SIDE = 640
 

@@ -10,12 +10,12 @@ from tqdm.auto import tqdm
 from lightning_vqa.chunking import chunks
 from lightning_vqa.encoders.pictures import open_picture
 from lightning_vqa.errors import UserError
-from lightning_vqa.hub.model import VQAModel, from_pretrained
-from lightning_vqa.sources.columns import Columns, Layout
+from lightning_vqa.inference.model import VQAModel, from_pretrained
 from lightning_vqa.sources.images import FolderImages, cell_bytes
-from lightning_vqa.sources.sheets import as_text, open_sheet
 from lightning_vqa.sources.table import images_beside
-from lightning_vqa.sources.writing import check_table_name, write_table
+from lightning_vqa.tables.columns import Columns, Layout
+from lightning_vqa.tables.sheets import as_text, open_sheet
+from lightning_vqa.tables.writing import check_table_name, write_table
 from lightning_vqa.text import check_question
 
 _CHUNK = 512

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,17 +13,8 @@ from lightning_vqa.data.preprocessing import ImageScaler, Preprocessing
 from lightning_vqa.data.vocabularies import Tokens
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.encoders.words import WordVectors
+from lightning_vqa.features.rows import Features
 from lightning_vqa.networks.batch import Needs, Pictures, Texts
-
-
-class Features(NamedTuple):
-    """Rows, often memory-mapped, and where each item's is."""
-
-    rows: np.ndarray
-    positions: np.ndarray
-
-    def of(self, items: np.ndarray) -> np.ndarray:
-        return self.rows[self.positions[items]]
 
 
 def distinct(items: np.ndarray) -> tuple[np.ndarray, Tensor]:

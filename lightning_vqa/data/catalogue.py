@@ -8,10 +8,10 @@ import numpy as np
 
 from lightning_vqa.data.banks import Features
 from lightning_vqa.data.corpus import Corpus
-from lightning_vqa.data.extraction import Photos
 from lightning_vqa.data.splits import Splitter
 from lightning_vqa.encoders.images import ImageEncoder
 from lightning_vqa.errors import NoImages, UserError
+from lightning_vqa.features.extraction import Photos
 from lightning_vqa.files import cache_folder, fingerprint
 from lightning_vqa.sources import Source
 
@@ -51,9 +51,9 @@ class Catalogue:
         for image, key in zip(wanted.tolist(), photos.known_digests(photos.names), strict=True):
             self.digests[image] = key
         self._all_read = len(wanted) == len(names)
-        features = {name: Features(part.rows, np.full(len(names), -1)) for name, part in found.items()}
+        features = {name: Features.at(part.rows, np.full(len(names), -1)) for name, part in found.items()}
         for name, part in found.items():
-            features[name].positions[wanted] = part.positions
+            features[name].positions[wanted], features[name].present[wanted] = part.positions, part.present
             self.readable &= ~np.isin(self.corpus.image, wanted[part.positions < 0])
         return features
 

@@ -13,13 +13,13 @@ from tqdm.auto import tqdm
 from lightning_vqa.chunking import even_parts
 from lightning_vqa.data.banks import Features, ImageBank, TextBank
 from lightning_vqa.data.corpus import Corpus
-from lightning_vqa.data.extraction import encode_texts
 from lightning_vqa.data.preprocessing import ImageScaler, Preprocessing, Scaling, TextEncoder
-from lightning_vqa.data.store import Store
 from lightning_vqa.data.vocabularies import UNKNOWN_WORD, AnswerVocabulary, Tokens, extend
 from lightning_vqa.encoders import kcnn, words
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
+from lightning_vqa.features.extraction import encode_texts
+from lightning_vqa.features.store import Store
 from lightning_vqa.files import cache_folder, cached, digest
 from lightning_vqa.networks.batch import Needs
 
@@ -157,4 +157,4 @@ def _pool_patches(fisher: kcnn.FisherPooling, patches: Features, digests: list[b
     new = np.flatnonzero((store.find(digests) < 0) & (patches.positions >= 0))
     for images in tqdm(even_parts(new, 128) if len(new) else [], "Pooling patches", delay=1):
         store.add([digests[image] or b"" for image in images], fisher(patches.of(images)))
-    return Features(store.rows(), store.find(digests))
+    return Features.at(store.rows(), store.find(digests))

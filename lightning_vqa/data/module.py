@@ -16,7 +16,6 @@ from lightning_vqa.data import fitting
 from lightning_vqa.data.banks import Features, TextBank
 from lightning_vqa.data.batches import Batcher
 from lightning_vqa.data.catalogue import Catalogue
-from lightning_vqa.data.extraction import encode_texts
 from lightning_vqa.data.preprocessing import Preprocessing, Scaling
 from lightning_vqa.data.sampling import EvaluationLoader, TrainingLoader
 from lightning_vqa.data.splits import Splits, Splitter
@@ -24,6 +23,7 @@ from lightning_vqa.data.summary import describe
 from lightning_vqa.encoders.images import ImageEncoder
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError, require
+from lightning_vqa.features.extraction import encode_texts
 from lightning_vqa.networks.batch import Batch, Needs, Shapes, Texts
 from lightning_vqa.sources import EasyVQA, Source
 

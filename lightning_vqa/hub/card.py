@@ -5,7 +5,7 @@ import shlex
 
 from lightning_vqa.encoders.words import FILE, GOOGLE_NEWS, TRAINED, WordVectors
 from lightning_vqa.files import shipped
-from lightning_vqa.hub.folder import Trained
+from lightning_vqa.inference.folder import Trained
 
 _VECTOR_LICENCES = {
     GOOGLE_NEWS: "GoogleNews word2vec (Mikolov et al. 2013), which was published with no stated licence",

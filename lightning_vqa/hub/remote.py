@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lightning_vqa.errors import UserError
 from lightning_vqa.hub.card import documents
-from lightning_vqa.hub.folder import CONFIG, Trained, read_folder, write_folder
+from lightning_vqa.inference.folder import CONFIG, Trained, read_folder, write_folder
 
 
 def load(folder_or_id: str | Path, revision: str | None = None, token: str | bool | None = None) -> Trained:

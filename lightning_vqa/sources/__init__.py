@@ -4,11 +4,11 @@ from lightning_vqa.sources.aokvqa import AOKVQA
 from lightning_vqa.sources.babi import Babi
 from lightning_vqa.sources.base import Source
 from lightning_vqa.sources.cauldron import Cauldron
-from lightning_vqa.sources.columns import Columns
 from lightning_vqa.sources.easy_vqa import EasyVQA
 from lightning_vqa.sources.hub import Hub
 from lightning_vqa.sources.table import Table
 from lightning_vqa.sources.visual7w import Visual7W
 from lightning_vqa.sources.vqa import VQA
+from lightning_vqa.tables.columns import Columns
 
 __all__ = ["AOKVQA", "VQA", "Babi", "Cauldron", "Columns", "EasyVQA", "Hub", "Source", "Table", "Visual7W"]

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lightning_vqa.sources.base import Row
-from lightning_vqa.sources.columns import Columns, Layout
 from lightning_vqa.sources.hub import Hub
-from lightning_vqa.sources.labels import Reading
+from lightning_vqa.tables.columns import Columns, Layout
+from lightning_vqa.tables.labels import Reading
 
 _DIFFICULT = "difficult_direct_answer"
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from lightning_vqa.sources.base import Row
-from lightning_vqa.sources.columns import Columns, Layout
 from lightning_vqa.sources.hub import Hub
-from lightning_vqa.sources.labels import Reading, read_label
+from lightning_vqa.tables.columns import Columns, Layout
+from lightning_vqa.tables.labels import Reading, read_label
 
 _QUESTION = re.compile(r"Question:\s*(.+?)\s*Choices:", re.DOTALL)
 _CHOICE = re.compile(r"^[A-Z]\.\s*(\S.*?)\s*$", re.MULTILINE)

@@ -10,11 +10,11 @@ from typing import Any, Literal
 
 from lightning_vqa.errors import NoImages, UserError
 from lightning_vqa.files import stamp
-from lightning_vqa.sources.columns import Columns
 from lightning_vqa.sources.images import FolderImages
-from lightning_vqa.sources.labels import Reading
-from lightning_vqa.sources.sheets import Records, Sheet, column_key
 from lightning_vqa.sources.tabular import SPLIT_NAMES, Tabular
+from lightning_vqa.tables.columns import Columns
+from lightning_vqa.tables.labels import Reading
+from lightning_vqa.tables.sheets import Records, Sheet, column_key
 
 
 @dataclass

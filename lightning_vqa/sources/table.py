@@ -7,11 +7,11 @@ from typing import Literal
 
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import stamp
-from lightning_vqa.sources.columns import Columns
 from lightning_vqa.sources.images import FolderImages
-from lightning_vqa.sources.labels import Reading
-from lightning_vqa.sources.sheets import SUFFIXES, Sheet, column_key, open_sheet
 from lightning_vqa.sources.tabular import SPLIT_NAMES, Tabular
+from lightning_vqa.tables.columns import Columns
+from lightning_vqa.tables.labels import Reading
+from lightning_vqa.tables.sheets import SUFFIXES, Sheet, column_key, open_sheet
 
 
 @dataclass

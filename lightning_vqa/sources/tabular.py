@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 from lightning_vqa.errors import NoImages, UserError
 from lightning_vqa.files import fingerprint
 from lightning_vqa.sources.base import Row, Source
-from lightning_vqa.sources.columns import Columns, Layout, as_list
 from lightning_vqa.sources.images import CellImages, Images
-from lightning_vqa.sources.labels import Reading, infer_reading, read_label
-from lightning_vqa.sources.sheets import Sheet, column_key
+from lightning_vqa.tables.columns import Columns, Layout, as_list
+from lightning_vqa.tables.labels import Reading, infer_reading, read_label
+from lightning_vqa.tables.sheets import Sheet, column_key
 from lightning_vqa.text import check_question
 
 SPLIT_NAMES = {

@@ -10,7 +10,7 @@ from torch import Tensor
 from lightning_vqa.data.module import VQAData, run_seed
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import fingerprint
-from lightning_vqa.hub.folder import Trained
+from lightning_vqa.inference.folder import Trained
 from lightning_vqa.networks import Network
 from lightning_vqa.networks.batch import Batch, Ranking
 from lightning_vqa.training.scoring import NO_ANSWER, Predictions, accuracies

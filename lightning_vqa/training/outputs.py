@@ -10,7 +10,7 @@ from lightning_vqa.chunking import even_parts
 from lightning_vqa.data.module import VQAData
 from lightning_vqa.files import digest, write_json
 from lightning_vqa.metrics.results import write_results
-from lightning_vqa.sources.writing import write_table
+from lightning_vqa.tables.writing import write_table
 from lightning_vqa.training.scoring import Predictions, assess, score_rows
 
 

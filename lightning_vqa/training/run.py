@@ -12,7 +12,7 @@ from lightning.pytorch.loggers import WandbLogger
 from lightning_vqa.data.module import VQAData
 from lightning_vqa.files import write_json
 from lightning_vqa.hub import remote
-from lightning_vqa.hub.folder import Trained
+from lightning_vqa.inference.folder import Trained
 from lightning_vqa.training.callbacks import LastCheckpoint
 from lightning_vqa.training.folders import CHECKPOINT, CONFIG, new_folder
 from lightning_vqa.training.module import VQAModule

@@ -9,7 +9,7 @@ from lightning_vqa.analysis.audit import holm, run_audit
 from lightning_vqa.analysis.repair import _contains, deal_decoys
 from lightning_vqa.data.module import VQAData
 from lightning_vqa.sources import Table
-from lightning_vqa.sources.writing import write_table
+from lightning_vqa.tables.writing import write_table
 from tests.support import samples
 from tests.support.commands import run
 from tests.support.tiny_models import BACKBONE, BERT

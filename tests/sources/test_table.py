@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from lightning_vqa.errors import UserError
 from lightning_vqa.sources import Columns, Table
-from lightning_vqa.sources.sheets import SUFFIXES
-from lightning_vqa.sources.writing import write_table
+from lightning_vqa.tables.sheets import SUFFIXES
+from lightning_vqa.tables.writing import write_table
 from tests.support import samples
 
 CLEAN = 'image,question,answer\na.png,"Red, or blue?",red\nb.png,Où ça?,ici\n'

@@ -48,7 +48,7 @@ class RecentTexts:
 
     def __call__(self, spec: EncoderSpec, texts: Sequence[str]) -> Features:
         encoder, recent = self.encoders.setdefault(spec, (SentenceEncoder(spec, self.device), Recent(_TEXTS)))
-        return Features(np.stack(recent.get(texts, encoder.encode)), np.arange(len(texts)))
+        return Features.at(np.stack(recent.get(texts, encoder.encode)), np.arange(len(texts)))
 
 
 class RecentImages:
@@ -69,7 +69,7 @@ class RecentImages:
         by_identity = {self.identity(image): image for image in images}
         parts = chunks(by_identity.values(), _IMAGES_AT_ONCE)
         found = [features for part in parts for features in self._features(part)]
-        features = {name: Features(np.stack([f[name] for f in found]), np.arange(len(found))) for name in found[0]}
+        features = {name: Features.at(np.stack([f[name] for f in found]), np.arange(len(found))) for name in found[0]}
         positions = {identity: position for position, identity in enumerate(by_identity)}
         assert self.preprocessing.scaler
         return ImageBank(features, self.preprocessing.scaler), np.array([positions[self.identity(i)] for i in images])

@@ -18,8 +18,8 @@ from lightning_vqa.errors import UserError
 from lightning_vqa.files import digest
 from lightning_vqa.hardware import default_device, reusing_memory
 from lightning_vqa.hub import remote
-from lightning_vqa.hub.folder import Trained
-from lightning_vqa.hub.recent import ImageInput, RecentImages, RecentTexts
+from lightning_vqa.inference.folder import Trained
+from lightning_vqa.inference.recent import ImageInput, RecentImages, RecentTexts
 from lightning_vqa.networks.batch import Ranking
 from lightning_vqa.text import check_question, fold
 

@@ -10,7 +10,7 @@ from string import ascii_lowercase
 from typing import Any
 
 from lightning_vqa.errors import UserError
-from lightning_vqa.sources.sheets import Sheet, as_text, column_key
+from lightning_vqa.tables.sheets import Sheet, as_text, column_key
 
 _QUOTED = re.compile(r"'(?:[^'\\]|\\.)*'" r'|"(?:[^"\\]|\\.)*"')
 

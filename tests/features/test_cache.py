@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from lightning_vqa.data import store
 from lightning_vqa.data.catalogue import Catalogue
-from lightning_vqa.data.extraction import encode_texts
 from lightning_vqa.encoders.images import ImageEncoder
 from lightning_vqa.encoders.sentences import SentenceEncoder
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
+from lightning_vqa.features import store
+from lightning_vqa.features.extraction import encode_texts
 from lightning_vqa.sources import Table
 from tests.support import samples
 from tests.support.commands import PROJECT, fit, predictions_of, python

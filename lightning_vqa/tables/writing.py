@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import replacing, write_json
-from lightning_vqa.sources.sheets import FORMULA, SUFFIXES
+from lightning_vqa.tables.sheets import FORMULA, SUFFIXES
 
 
 def check_table_name(path: Path) -> None:

@@ -11,12 +11,12 @@ from filelock import FileLock, Timeout
 from tqdm.auto import tqdm
 
 from lightning_vqa.chunking import chunks
-from lightning_vqa.data.banks import Features
-from lightning_vqa.data.store import Store
 from lightning_vqa.encoders.images import ImageEncoder
 from lightning_vqa.encoders.sentences import SentenceEncoder
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
+from lightning_vqa.features.rows import Features
+from lightning_vqa.features.store import Store
 from lightning_vqa.files import DIGEST_SIZE, cache_folder, digest, fingerprint
 from lightning_vqa.hardware import reusing_memory
 from lightning_vqa.sources.images import Images
@@ -63,7 +63,7 @@ class Photos:
         stores = {output: Store(encoder.spec.cache_name(output)) for output in encoder.spec.outputs}
         self._fill(list(stores.values()), encoder)
         digests = self.known_digests(self.names)
-        return {output: Features(store.rows(), store.find(digests)) for output, store in stores.items()}
+        return {output: Features.at(store.rows(), store.find(digests)) for output, store in stores.items()}
 
     def known_digests(self, names: Sequence[str]) -> list[bytes | None]:
         positions = self._manifest.find([self._locators[name] or None for name in names])
@@ -141,7 +141,7 @@ def encode_texts(spec: EncoderSpec, texts: Sequence[str], device: torch.device) 
         parts = (part for part in chunks(dict.fromkeys(keys), _TEXTS_A_COMMIT) if not lacking.keys().isdisjoint(part))
         with tqdm(desc="Encoding texts", total=len(lacking), unit=" texts", delay=1) as progress, reusing_memory():
             share_work(str(spec), ((part[0].hex(), part) for part in parts), do)
-    return Features(store.rows(), store.find(keys))
+    return Features.at(store.rows(), store.find(keys))
 
 
 def _announce(count: int, what: str, item_bytes: int) -> None:

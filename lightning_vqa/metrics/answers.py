@@ -7,8 +7,13 @@ from functools import lru_cache
 from lightning_vqa.text import fold
 
 _MARKS = ';/[]"{}()=+\\_-><@`,?!'
-_NUMBER_WORDS = "zero one two three four five six seven eight nine ten".split()  # noqa: SIM905
-_NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS)} | {"none": "0"}
+_NUMBER_WORDS = """
+    zero one two three four five six seven eight nine ten
+    eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty
+"""
+_DIGITS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())}
+_OFFICIAL_DIGITS = {word: digits for word, digits in _DIGITS.items() if int(digits) <= 10} | {"none": "0"}
+_EDGE_MARKS = " ,;:!?\"'`()[]¿¡«»“”\u2018\u2019…、。"
 _ARTICLES = {"a", "an", "the"}
 _CONTRACTED = """
     'ow's'at 'twas ain't aren't can't could've couldn't couldn't've didn't doesn't don't hadn't hadn't've hasn't
@@ -34,7 +39,19 @@ def normalise(answer: str) -> str:
     drops_all = re.search(r"\d,\d", answer)
     marks = {ord(mark): "" if drops_all or f"{mark} " in answer or f" {mark}" in answer else " " for mark in _MARKS}
     words = re.sub(r"\.(?!\d)", "", answer.translate(marks), count=32).lower().split()
-    return " ".join(_REPAIRS.get(word, _NUMBERS.get(word, word)) for word in words if word not in _ARTICLES)
+    return " ".join(_REPAIRS.get(word, _OFFICIAL_DIGITS.get(word, word)) for word in words if word not in _ARTICLES)
+
+
+def loose_form(answer: str) -> str:
+    """The form in which a choice is matched to a model's answer.
+
+    Case, spacing, punctuation at the edges, articles and number words do not count. Signs and decimal points do.
+    """
+    folded = fold(answer)
+    words = (folded.lstrip(_EDGE_MARKS).rstrip(_EDGE_MARKS + ".") or folded).split()
+    # A last word is no article: it is the A of "vitamin A", or the whole answer.
+    kept = [word for word in words[:-1] if word not in _ARTICLES] + words[-1:]
+    return " ".join(_DIGITS.get(word, word) for word in kept)
 
 
 def vqa_score(prediction: str, answers: Sequence[str]) -> float:
@@ -47,10 +64,12 @@ def vqa_score(prediction: str, answers: Sequence[str]) -> float:
 
 
 def exact_score(prediction: str, answers: Sequence[str]) -> float:
+    """One if the prediction is among the answers, whatever its case and spacing."""
     return float(fold(prediction) in map(fold, answers))
 
 
 def aokvqa_score(prediction: str, answers: Sequence[str]) -> float:
+    """A-OKVQA's direct-answer score: a third for each person who gave exactly this answer."""
     return min(1, answers.count(prediction) / 3)
 
 

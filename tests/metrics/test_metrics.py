@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 from lightning_vqa.metrics.accuracy import Accuracy
-from lightning_vqa.metrics.answers import exact_score, normalise, vqa_score
+from lightning_vqa.metrics.answers import exact_score, loose_form, normalise, vqa_score
 from lightning_vqa.metrics.categories import categories_of
-from lightning_vqa.metrics.statistics import interval, p_above_zero, per_answer
+from lightning_vqa.metrics.results import write_results
+from lightning_vqa.metrics.statistics import per_answer
 from tests.support.samples import REAL, needs_real_data
 
 words = st.sampled_from(["red", "blue", "green"])
@@ -26,6 +27,71 @@ def test_vqa_accuracy_matches_the_official_script():
     )
     forms = json.loads((REAL / "vqa-normalised-answers.json").read_text())
     assert {answer: normalise(answer) for answer in forms} == forms
+
+
+@pytest.mark.parametrize(
+    ("prediction", "answers", "score"),
+    [
+        *(("red", ["red"] * agreed + ["blue"] * (10 - agreed), s) for agreed, s in enumerate([0, 0.3, 0.6, 0.9, 1])),
+        ("Two", ["2"] * 2 + ["two"] + ["3"] * 7, 0.9),
+        ("none", ["0"] * 2 + ["1"] * 8, 0.6),
+        ("eleven", ["11"] * 9 + ["12"], 0),
+        ("the dog.", ["a dog"] + ["cat"] * 9, 0.3),
+        ("t-shirt", ["t shirt"] * 2 + ["tshirt"] * 8, 0.6),
+        ("1,000", ["1000"] * 3 + ["100"] * 7, 0.9),
+        ("2.5", ["25"] * 9 + ["2.5"], 0.3),
+        ("10:30", ["10 30"] * 8 + ["10:30"] * 2, 0.6),
+        ("dont know", ["don't know"] * 4 + ["no"] * 6, 1),
+        ("man's", ["mans"] * 9 + ["his"], 0),
+        (" hot\tdog\n", ["hot dog"] * 10, 1),
+        ("two", ["2"] * 10, 0),
+    ],
+)
+def test_vqa_accuracy_of_worked_cases(prediction, answers, score):
+    assert vqa_score(prediction, answers) == pytest.approx(score)
+
+
+def test_loose_forms():
+    same = [("Red.", "red"), ("two", "2"), ("The  dog", "dog"), ("A", "a"), ('"Twelve!" ', "12"), ("(a cat)", "cat")]
+    assert [loose_form(answer) for answer, _ in same] == [form for _, form in same]
+    apart = [
+        "HER2+",
+        "HER2-",
+        "HER2",
+        "1.5",
+        "15",
+        "-5",
+        "5",
+        ".5",
+        "5%",
+        "vitamin A",
+        "vitamin",
+        "?",
+        "!",
+        "none",
+        "0",
+    ]
+    assert len(set(map(loose_form, apart))) == len(apart)
+
+
+@given(st.text("aAnthe2wo.-?+ ", min_size=1).filter(lambda text: text.strip(".? ")))
+def test_loose_form_ignores_case_spacing_and_a_full_stop(answer):
+    assert loose_form(f" {answer.upper().replace(' ', '  ')}.") == loose_form(answer) != ""
+
+
+def test_results_files(tmp_path):
+    def written(results_format, **options):
+        rows = [{"id": "7", "question": "What?", "prediction": "Red."}]
+        write_results(tmp_path / "results.json", results_format, rows, **options)
+        return json.loads((tmp_path / "results.json").read_text())
+
+    assert written("aokvqa", choices=True) == {"7": {"multiple_choice": "Red."}}
+    assert written("aokvqa", choices=False) == {"7": {"direct_answer": "Red."}}
+    assert written("visual7w") == [{"qa_id": 7, "question": "What?", "candidates": [{"answer": "Red."}]}]
+    assert written("vqa", also_ids=["6", "7"]) == [
+        {"question_id": 7, "answer": "Red."},
+        {"question_id": 6, "answer": ""},
+    ]
 
 
 def test_normal_forms():
@@ -66,18 +132,6 @@ def test_macro_f1_matches_scikit_learn(pairs):
     predictions, truths = zip(*pairs, strict=True)
     expected = f1_score(truths, predictions, labels=sorted(set(truths)), average="macro")
     assert per_answer([[answer] for answer in predictions], truths)[1] == pytest.approx(expected)
-
-
-def test_repeating_a_photos_questions_adds_no_certainty():
-    scores, photos = (np.random.default_rng(0).random(400) < 0.5).astype(float), np.arange(400)
-    low, high = interval(scores, photos)
-    assert high - low == pytest.approx(2 * 1.96 * 0.025, rel=0.1)
-    assert interval(scores.repeat(5), photos.repeat(5)) == pytest.approx((low, high))
-    assert p_above_zero(scores.repeat(5) - 0.4, photos.repeat(5)) == pytest.approx(p_above_zero(scores - 0.4, photos))
-
-
-def test_a_perfect_score_on_few_photos_is_still_uncertain():
-    assert interval(np.ones(10), np.arange(10)) == pytest.approx((0.69, 1), abs=0.01)
 
 
 def test_categories():

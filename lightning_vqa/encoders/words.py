@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
@@ -59,12 +60,26 @@ class WordVectors:
         words = self.words + [other.words[position] for position in new]
         return WordVectors(self.source, words, np.concatenate([self.vectors, other.vectors[new]]))
 
+    def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The JSON values and the arrays from which `restore_vectors` makes these vectors again."""
+        return {"source": self.source, "words": self.words}, {"vectors": self.vectors}
+
     def _invent(self, word: str) -> np.ndarray:
         """A fixed vector of the word's own, near a relative if it has one: 10 and 25 are both near ##, yet differ."""
         noise = np.random.default_rng(list(digest(word))).standard_normal(self.vectors.shape[1])
         noise *= self._typical_length / np.linalg.norm(noise)
         relative = _first_in(self._positions, _relatives(word))
         return noise if relative is None else 0.8 * self.vectors[relative] + 0.6 * noise
+
+
+def restore_vectors(values: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> WordVectors:
+    """The inverse of `WordVectors.export`."""
+    return WordVectors(values["source"], values["words"], arrays["vectors"])
+
+
+def names_trained_vectors(name: str) -> bool:
+    """Whether the text encoder of this name is learnt from the training text."""
+    return name == TRAINED
 
 
 def names_word_vectors(name: str) -> bool:
@@ -102,7 +117,8 @@ def pretrained_vectors(name: str, words: Collection[str]) -> WordVectors:
     return WordVectors(source, pruned["words"].tobytes().decode().split("\n"), pruned["vectors"])
 
 
-def trained_vectors(sentences: list[list[str]]) -> WordVectors:
+def trained_vectors(sentences: list[list[str]], name: str = TRAINED) -> WordVectors:
+    """Vectors learnt from tokenised sentences."""
     from gensim.models import Word2Vec
 
     trained = Word2Vec(sentences, vector_size=_TRAINED_WIDTH, min_count=1, sg=1, workers=1, seed=0).wv
@@ -110,7 +126,7 @@ def trained_vectors(sentences: list[list[str]]) -> WordVectors:
     left, _, right = np.linalg.svd(trained.vectors.astype(np.float64), full_matrices=False)
     whitened = left @ right
     whitened /= np.linalg.norm(whitened, axis=1, keepdims=True)
-    return WordVectors(TRAINED, list(trained.index_to_key), whitened.astype(np.float16))
+    return WordVectors(name, list(trained.index_to_key), whitened.astype(np.float16))
 
 
 def _google_news() -> tuple[list[str], np.ndarray]:

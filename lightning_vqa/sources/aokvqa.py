@@ -21,6 +21,7 @@ class AOKVQA(Hub):
     answer_is: Reading | None = "index"
 
     title = "A-OKVQA"
+    results_format = "aokvqa"
     extra_columns = (_DIFFICULT,)
 
     def parse(self, layout: Layout, record: dict[str, Any], reading: Reading, choices: bool) -> Iterator[Row]:

@@ -31,6 +31,7 @@ class Babi(Published):
 
     title = "bAbI"
     text_encoder = "train"
+    safe_options = ("task", "variant")
 
     def rows(self, root: Path | None, choices: bool) -> Iterator[Row]:
         for split in ("train", "test"):

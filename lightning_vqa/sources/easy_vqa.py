@@ -42,6 +42,10 @@ class EasyVQA(Source):
     def version(self, root: Path | None, choices: bool) -> list[str]:
         return [stamp(_folder(root) / split / "questions.json") for split in SPLITS]
 
+    def offers_choices(self, root: Path | None) -> bool:
+        """Every answer is offered for every question."""
+        return True
+
     def images(self, root: Path | None) -> Images:
         return FolderImages(_folder(root))
 

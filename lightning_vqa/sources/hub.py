@@ -40,6 +40,7 @@ class Hub(Tabular):
     metric: Literal["exact", "vqa"] = "exact"
 
     title = "Hub data set"
+    safe_options = ("subset", "revision", "columns", "answer_is", "metric")
 
     @property
     def results_format(self) -> str | None:  # type: ignore[override]
@@ -85,6 +86,15 @@ class Hub(Tabular):
     def scoring(self, choices: bool) -> str:
         return "exact" if choices else self.metric
 
+    def public_options(self) -> dict[str, Any]:
+        """The repo and its files are named too, unless they are given by a local path or a URL."""
+        options = super().public_options()
+        if options and is_hub_id(self.repo):
+            options["repo"] = self.repo
+            if all(re.fullmatch(r"\w[\w*/.-]*", pattern) for pattern in (self.data_files or {}).values()):
+                options["data_files"] = self.data_files
+        return options
+
     @cached_property
     def _commit(self) -> str:
         from huggingface_hub import dataset_info
@@ -118,6 +128,11 @@ class Hub(Tabular):
                 f"Could not read the data set {self.repo} ({reason}). Check its name and your login, or fetch it "
                 "with `hf download --repo-type dataset` and pass that folder as --data.root."
             ) from error
+
+
+def is_hub_id(name: str) -> bool:
+    """Whether a name has the form OWNER/NAME, and is not a file or folder on this machine."""
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not Path(name).exists()
 
 
 def _stream_of_columns(load: Any, features: Any, split: str, *columns: str) -> Any:

@@ -31,6 +31,7 @@ class Table(Tabular):
     metric: Literal["exact", "vqa"] = "exact"
 
     title = "Own table"
+    safe_options = ("columns", "answer_is", "metric")
 
     def sheets(self, root: Path | None) -> list[tuple[str | None, Sheet]]:
         return [(split, open_sheet(path, self.columns.question or "question")) for split, path in _files(root).items()]

@@ -13,7 +13,7 @@ from lightning_vqa.sources.base import Row, Source
 from lightning_vqa.sources.images import CellImages, Images
 from lightning_vqa.tables.columns import Columns, Layout, as_list
 from lightning_vqa.tables.labels import Reading, infer_reading, read_label
-from lightning_vqa.tables.sheets import Sheet, column_key
+from lightning_vqa.tables.sheets import Sheet, as_text, column_key
 from lightning_vqa.text import check_question
 
 SPLIT_NAMES = {
@@ -95,6 +95,9 @@ class Tabular(Source):
         if self.scoring(choices) == "vqa" and (answer or answers) and len(answers) < 4:
             raise UserError("VQA accuracy needs several people's answers. Set --data.source.metric exact")
         answers = [] if choices else answers
+        if not all(options[: len(offered)]):
+            row["letters"] = "".join(chr(ord("A") + position) for position, option in enumerate(options) if option)
+        row["by"] = {name: as_text(record.get(name)) for name in layout.by} or None
         yield row | {"question": question, "choices": offered, "answers": answers or ([answer] if answer else None)}
 
     def images(self, root: Path | None) -> Images:

@@ -51,5 +51,9 @@ class Visual7W(Published):
     def images(self, root: Path | None) -> Images:
         return self.image_folder(root, *IMAGES)
 
+    def offers_choices(self, root: Path | None) -> bool:
+        """Every question has four."""
+        return True
+
     def downloads(self) -> dict[str, float]:
         return {QUESTIONS[0]: 0.01, IMAGES[0]: 2}

@@ -34,6 +34,7 @@ class VQA(Published):
 
     title = "VQA"
     results_format = "vqa"
+    safe_options = ("release", "test")
 
     def rows(self, root: Path | None, choices: bool) -> Iterator[Row]:
         for split in self._splits(root, choices):
@@ -60,6 +61,10 @@ class VQA(Published):
 
     def images(self, root: Path | None) -> Images:
         return SpreadImages(lambda folder: self.image_folder(root, f"{IMAGES_URL}/{folder}.zip", folder))
+
+    def offers_choices(self, root: Path | None) -> bool:
+        """Only the first release has choices."""
+        return self.release == 1
 
     def scoring(self, choices: bool) -> str:
         return "vqa"

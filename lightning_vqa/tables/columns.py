@@ -31,6 +31,7 @@ class Columns:
         split: train, val or test.
         type: A category to report scores by.
         story: A text that the question is about.
+        by: More columns to break scores down by.
     """
 
     question: str | None = None
@@ -44,6 +45,7 @@ class Columns:
     split: str | None = None
     type: str | None = None
     story: str | None = None
+    by: list[str] | str | None = None
 
 
 class Layout:
@@ -54,9 +56,11 @@ class Layout:
         self._option = option
         self._by_key = {column_key(name): name for name in sheet.columns}
         self.choices = self._choice_columns(columns.choices)
+        by = columns.by.split(",") if isinstance(columns.by, str) else columns.by
+        self.by = [self._named("by", name) for name in by or []]
         self.fields: dict[str, str] = {}
         for field, given in vars(columns).items():
-            if field == "choices":
+            if field in ("choices", "by"):
                 continue
             if given:
                 self.fields[field] = self._named(field, given)
@@ -79,7 +83,7 @@ class Layout:
 
     @property
     def text_columns(self) -> list[str]:
-        used = dict.fromkeys([*self.fields.values(), *self.choices])
+        used = dict.fromkeys([*self.fields.values(), *self.choices, *self.by])
         return [name for name in used if name not in self.sheet.image_columns]
 
     def text(self, record: dict[str, Any], field: str) -> str:

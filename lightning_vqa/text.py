@@ -32,6 +32,7 @@ def fold(answer: str) -> str:
 
 
 def check_question(question: str, choices: list[str], *other_texts: str) -> None:
+    """Refuse a question that is empty or past the limits."""
     if not question:
         raise UserError("the question is empty")
     if len(choices) > MAX_CHOICES:

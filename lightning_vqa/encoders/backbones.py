@@ -8,7 +8,7 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lightning_vqa.encoders.pretrained import load_transformer, reduce_precision
+from lightning_vqa.encoders.pretrained import load_transformer, quiet_loading, reduce_precision
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
 from lightning_vqa.hardware import half_precision
@@ -27,13 +27,19 @@ class Backbone:
 
 
 def load_backbone(spec: EncoderSpec, device: torch.device) -> Backbone:
+    """The network that the spec names, on the device."""
     return {"timm": _timm, "torchvision": _torchvision, "transformers": _transformer}[spec.library](spec, device)
 
 
 def _timm(spec: EncoderSpec, device: torch.device) -> Backbone:
     import timm
 
-    network = timm.create_model(f"hf-hub:{spec.name}@{spec.revision}", pretrained=True, num_classes=0).eval()
+    try:  # With its classifier, because timm lets any weight be missing from a model that is built without one.
+        network = timm.create_model(f"hf-hub:{spec.name}@{spec.revision}", pretrained=True).eval()
+    except RuntimeError as error:
+        reason = " ".join(str(error).split())[:300]
+        raise UserError(f"timm cannot load {spec.name} ({reason}). Choose another `data.image_encoder`.") from error
+    network.reset_classifier(0)
     config = timm.data.resolve_model_data_config(network)
     if spec.conv:
         network.forward = network.forward_features
@@ -61,7 +67,7 @@ def _torchvision(spec: EncoderSpec, device: torch.device) -> Backbone:
     except OSError as error:
         raise UserError(f"Could not download {weights.url}. Put it in {torch.hub.get_dir()}/checkpoints.") from error
     if spec.conv and not hasattr(network, "features"):
-        raise UserError(f"`conv` does not work with {spec.name}. Use the timm model of the same name.")
+        raise UserError(f"The option conv does not work with {spec.name}. Use the timm model of the same name.")
     classifier = [name for name, layer in network.named_modules() if isinstance(layer, nn.Linear)][-1]
     network.set_submodule(classifier, nn.Identity())
     preset = weights.transforms()
@@ -112,7 +118,13 @@ def _transformer(spec: EncoderSpec, device: torch.device) -> Backbone:
     tower = getattr(model, "vision_model", model)
     if not hasattr(tower.config, "patch_size"):
         raise UserError(f"{spec.name} is not a vision transformer such as SigLIP, CLIP or DINOv2.")
-    processor = AutoImageProcessor.from_pretrained(spec.name, revision=spec.revision)
+    if spec.legacy and getattr(tower, "pooler", True) is None:
+        raise UserError(
+            f"This model was trained on {spec.name} through a pooler with random weights, which were not saved. "
+            "Its image features cannot be made again, so train it anew."
+        )
+    with quiet_loading():
+        processor = AutoImageProcessor.from_pretrained(spec.name, revision=spec.revision)
     native_size = (processor.crop_size if processor.do_center_crop else processor.size)["height"]
     size = spec.size or native_size
     side = size // tower.config.patch_size
@@ -127,7 +139,11 @@ def _transformer(spec: EncoderSpec, device: torch.device) -> Backbone:
         with precision:
             output = tower(pixel_values=pixels, **({"interpolate_pos_encoding": True} if size != native_size else {}))
         tokens = output.last_hidden_state.float()  # [images, tokens, width]
-        features = {"pooled": attention_pool(tokens) if attention_pool else projection(output.pooler_output.float())}
+        if attention_pool:
+            features = {"pooled": attention_pool(tokens)}
+        else:  # A classifier's checkpoint has no pooler, and reads the first token.
+            pooled = output.pooler_output
+            features = {"pooled": projection(tokens[:, 0] if pooled is None else pooled.float())}
         if spec.grid:
             patches = tokens[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))
             cells = F.adaptive_avg_pool2d(patches, spec.grid).flatten(2).transpose(1, 2).flatten(0, 1)

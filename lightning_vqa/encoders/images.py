@@ -9,8 +9,12 @@ from PIL import Image
 from lightning_vqa.encoders.backbones import Backbone, load_backbone
 from lightning_vqa.encoders.kcnn import cut_patches
 from lightning_vqa.encoders.pictures import open_picture
+from lightning_vqa.encoders.pretrained import as_stored, model_type
+from lightning_vqa.encoders.scans import Scale
 from lightning_vqa.encoders.spec import EncoderSpec
-from lightning_vqa.errors import UserError, require
+from lightning_vqa.errors import require
+
+_ALWAYS_WHOLE = ("siglip", "siglip2", "clip", "dinov2", "dinov2_with_registers")  # No checkpoint lacks its pooler.
 
 
 class ImageEncoder:
@@ -22,9 +26,30 @@ class ImageEncoder:
 
     @cached_property
     def backbone(self) -> Backbone:
+        """The network and its preprocessing."""
         if self.spec.kcnn:
             require("cv2.ximgproc")  # Now, or its absence would be blamed on each image.
         return load_backbone(self.spec, self.device)
+
+    @property
+    def decoded_side(self) -> int:
+        """The least side to which a large JPEG is reduced as it is decoded."""
+        return 2 * self.backbone.size
+
+    @property
+    def images_a_batch(self) -> int:
+        """How many images go through the network at once."""
+        return max(1, self._views_a_batch // (self.spec.boxes * self.spec.rotations if self.spec.kcnn else 1))
+
+    @property
+    def _views_a_batch(self) -> int:
+        # Small batches stay in a CPU's caches; a GPU wants large ones.
+        return 256 if self.device.type == "cuda" else max(1, 16 * 224**2 // self.backbone.size**2)
+
+    def cache_name(self, output: str) -> str:
+        """The name of the store that holds one of this encoder's outputs."""
+        may_lack_pooler = self.spec.library == "transformers" and model_type(self.spec) not in _ALWAYS_WHOLE
+        return self.spec.cache_name(output, revised=may_lack_pooler)
 
     def load(self) -> Backbone:
         """Call before `prepare` runs in threads, or each of them would load the network."""
@@ -33,7 +58,7 @@ class ImageEncoder:
     def prepare(self, image: bytes | Image.Image) -> np.ndarray:
         """Decode and resize to [views, size, size, 3]: one view, or KCNN's patches."""
         size, resample = self.backbone.size, self.backbone.resample
-        picture = open_picture(image, smallest_side=2 * size)
+        picture = open_picture(image, self.decoded_side, Scale.parse(self.spec.scale) if self.spec.scale else None)
         if self.spec.kcnn:
             views = cut_patches(picture, self.spec.boxes, self.spec.rotations)
         else:
@@ -42,19 +67,13 @@ class ImageEncoder:
 
     @torch.inference_mode()
     def encode(self, prepared: list[np.ndarray]) -> dict[str, np.ndarray]:
+        """Each output's features, with one row for each of the prepared images."""
         views = torch.from_numpy(np.concatenate(prepared))
-        # Small batches stay in a CPU's caches; a GPU wants large ones.
-        batch_size = 256 if self.device.type == "cuda" else max(1, 16 * 224**2 // self.backbone.size**2)
-        batches = [self.backbone.run(self._normalise(batch)) for batch in views.split(batch_size)]
-        features = {name: torch.cat([batch[name] for batch in batches]).half().cpu().numpy() for name in batches[0]}
-        if not all(np.isfinite(rows).all() for rows in features.values()):
-            raise UserError(f"{self.spec.name} overflows 16 bits. Choose another --data.image_encoder.")
+        batches = [self.backbone.run(self._normalise(batch)) for batch in views.split(self._views_a_batch)]
+        features = {name: as_stored(torch.cat([batch[name] for batch in batches]), self.spec) for name in batches[0]}
         if self.spec.kcnn:
             return {"patches": features["pooled"].reshape(len(prepared), -1, features["pooled"].shape[1])}
         return features
-
-    def bytes_per_image(self) -> int:
-        return sum(features.nbytes for features in self.encode([self.prepare(Image.new("RGB", (64, 64)))]).values())
 
     def _normalise(self, views: torch.Tensor) -> torch.Tensor:
         mean, std = torch.tensor([self.backbone.mean, self.backbone.std], device=self.device)

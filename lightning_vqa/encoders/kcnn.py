@@ -16,6 +16,7 @@ _PROPOSAL_SIDE = 160
 
 
 def cut_patches(picture: Image.Image, boxes: int, rotations: int) -> list[Image.Image]:
+    """The picture's most object-like boxes, each at every rotation."""
     patches = [picture.crop(box) for box in propose_boxes(picture, boxes)]
     return [patch.rotate(360 * turn / rotations) for patch in patches for turn in range(rotations)]
 
@@ -71,10 +72,12 @@ class FisherPooling:
         return pooling
 
     def __call__(self, patches: np.ndarray) -> np.ndarray:
+        """The KCNN vectors of [photos, patches, width] features."""
         vectors = self.fisher_vectors(torch.from_numpy(patches))
         return F.normalize((vectors - self.fisher_mean) @ self.fisher_axes).half().numpy()
 
     def fisher_vectors(self, patches: Tensor) -> Tensor:
+        """Each photo's gradient of the mixture's likelihood, before the last PCA."""
         points = F.normalize((patches.float() - self.patch_mean) @ self.patch_axes, dim=-1)  # [photos, patches, width]
         precisions = 1 / self.variances
         distances = points**2 @ precisions.T - 2 * points @ (self.means * precisions).T

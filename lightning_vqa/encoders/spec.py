@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
+from lightning_vqa.encoders.scans import Scale
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import fingerprint
 
@@ -11,7 +12,7 @@ PREPROCESSING_VERSION = 1  # Part of every cache key: raise it when decoding or 
 
 @dataclass(frozen=True)
 class EncoderSpec:
-    """A model name and comma-separated options. docs/models.md describes each option."""
+    """A model name and comma-separated options. docs/encoders.md describes each option."""
 
     name: str
     revision: str = ""
@@ -23,9 +24,12 @@ class EncoderSpec:
     kcnn: bool = False
     boxes: int = 30
     rotations: int = 8
+    scale: str = ""
+    legacy: bool = False
 
     @classmethod
     def parse(cls, text: str) -> "EncoderSpec":
+        """The inverse of `str`."""
         name, *options = (part.strip() for part in text.split(","))
         kinds = {field.name: field.type for field in fields(cls)[1:]}
         values: dict = {}
@@ -45,8 +49,11 @@ class EncoderSpec:
         if spec.grid and (spec.library != "transformers" or spec.kcnn):
             raise UserError(f"{text!r}: a patch grid needs SigLIP, CLIP or DINOv2, as in conf/encoders/siglip.yaml.")
         if spec.conv and spec.library == "transformers":
-            raise UserError(f"{text!r}: `conv` needs a timm or torchvision backbone.")
-        return spec
+            raise UserError(f"{text!r}: the option conv needs a timm or torchvision backbone.")
+        try:
+            return replace(spec, scale=str(Scale.parse(spec.scale))) if spec.scale else spec
+        except ValueError as error:
+            raise UserError(f"{text!r}: a scale is the values of black and of white, as in scale=0:4095.") from error
 
     def __str__(self) -> str:
         changed = {f.name: getattr(self, f.name) for f in fields(self)[1:] if getattr(self, f.name) != f.default}
@@ -54,6 +61,7 @@ class EncoderSpec:
 
     @property
     def library(self) -> str:
+        """Which library loads it: timm, torchvision or transformers."""
         owner = self.name.partition("/")[0]
         return owner if owner in ("timm", "torchvision") else "transformers"
 
@@ -61,6 +69,11 @@ class EncoderSpec:
     def outputs(self) -> tuple[str, ...]:
         """The names of the features that it gives for an image."""
         return ("patches",) if self.kcnn else ("pooled", "grid") if self.grid else ("pooled",)
+
+    @property
+    def awaits_scale(self) -> bool:
+        """Whether a data set's scans are to settle the scale. A legacy encoder gives each scan its own."""
+        return not (self.scale or self.legacy)
 
     def pinned(self) -> "EncoderSpec":
         """The spec with its Hub commit, so that later changes to the repo reach neither cache nor saved model."""
@@ -71,14 +84,20 @@ class EncoderSpec:
         try:
             config = hf_hub_download(self.name, "config.json", revision=self.revision or None)
         except (OSError, ValueError) as error:
-            raise UserError(
-                f"Could not get the encoder {self.name!r} from the Hugging Face Hub ({type(error).__name__}). Names "
-                "look like timm/resnet50.a1_in1k, torchvision/resnet101 or google/siglip-base-patch16-224. With no "
-                "network, fetch it elsewhere with `hf download` and copy the Hub cache (HF_HOME) here."
-            ) from error
+            raise self.unavailable(error) from error
         return replace(self, revision=Path(config).parent.name)
 
-    def cache_name(self, output: str) -> str:
-        # Asking for a grid does not change the pooled vector, so both specs share that one.
-        spec = self if output == "grid" else replace(self, grid=0)
-        return f"{self.name.replace('/', '--')}-{output}-{fingerprint(str(spec), PREPROCESSING_VERSION)[:16]}"
+    def unavailable(self, error: Exception) -> UserError:
+        """The error for when one of the encoder's files cannot be fetched."""
+        return UserError(
+            f"Could not get the encoder {self.name!r} from the Hugging Face Hub ({type(error).__name__}). Names "
+            "look like timm/resnet50.a1_in1k, torchvision/resnet101 or google/siglip-base-patch16-224. With no "
+            "network, fetch it elsewhere with the command 'hf download' and copy the Hub cache (HF_HOME) here."
+        )
+
+    def cache_name(self, output: str, revised: bool = False) -> str:
+        """The name of an output's store. It is `revised` if what version 0.1 stored for this encoder may be wrong."""
+        # A grid does not change the pooled vector, and a scale goes into the keys of the scans alone.
+        spec = replace(self, grid=self.grid if output == "grid" else 0, scale="", legacy=False)
+        facts = fingerprint(str(spec), PREPROCESSING_VERSION, *["revised"] * revised)
+        return f"{self.name.replace('/', '--')}-{output}-{facts[:16]}"

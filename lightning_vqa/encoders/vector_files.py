@@ -1,15 +1,32 @@
-"""Reading word2vec and GloVe files."""
+"""Reading word2vec, GloVe and fastText files."""
 
 import io
+import struct
 from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from lightning_vqa.errors import UserError
 
 Wanted = Callable[[int, str], bool]  # Given a word's place in the file, and the word.
+_FASTTEXT_MARK = (793712314).to_bytes(4, "little")
+
+
+def read_fasttext(path: Path) -> Any:
+    """gensim's vectors from one of Facebook's fastText models, or None if the file is of another kind."""
+    from gensim.models.fasttext import load_facebook_vectors
+    from gensim.utils import open as open_compressed
+
+    try:
+        with open_compressed(str(path), "rb") as file:
+            return load_facebook_vectors(str(path)) if file.read(4) == _FASTTEXT_MARK else None
+    except NotImplementedError as error:
+        raise UserError(f"{path} is a fastText classifier. Use word vectors, such as cc.en.300.bin.") from error
+    except (AssertionError, EOFError, OSError, ValueError, struct.error) as error:
+        raise UserError(f"{path} is cut off or damaged ({error}). Fetch it again.") from error
 
 
 def read_vectors(path: Path, wanted: Wanted) -> tuple[list[str], np.ndarray]:

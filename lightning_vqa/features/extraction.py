@@ -1,45 +1,24 @@
 """Filling the feature cache. Any number of processes can share the work, with no collectives."""
 
-import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 import torch
-from filelock import FileLock, Timeout
 from tqdm.auto import tqdm
 
 from lightning_vqa.chunking import chunks
 from lightning_vqa.encoders.images import ImageEncoder
-from lightning_vqa.encoders.sentences import SentenceEncoder
+from lightning_vqa.encoders.sentences import BATCH_SIZE, SentenceEncoder
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
 from lightning_vqa.features.rows import Features
+from lightning_vqa.features.sharing import Progress, share_work
 from lightning_vqa.features.store import Store
-from lightning_vqa.files import DIGEST_SIZE, cache_folder, digest, fingerprint
-from lightning_vqa.hardware import reusing_memory
+from lightning_vqa.files import DIGEST_SIZE, digest
 from lightning_vqa.sources.images import Images
 
-T = TypeVar("T")
 _IMAGES_A_COMMIT, _TEXTS_A_COMMIT = 64, 1024
-_LONG_JOB = 1000
-
-
-def share_work(job: str, parts: Iterable[tuple[str, T]], do: Callable[[T], None]) -> None:
-    """Do each named part under its own lock. Parts that others hold come last; a lock dies with its holder."""
-    folder = cache_folder("claims")
-    held_by_others = []
-    for name, part in parts:
-        lock = FileLock(folder / fingerprint(job, name)[:3])  # Few enough files, and collisions only cost a wait.
-        try:
-            with lock.acquire(blocking=False):
-                do(part)
-        except Timeout:
-            held_by_others.append((lock, part))
-    for lock, part in held_by_others:
-        with lock:
-            do(part)
 
 
 class Photos:
@@ -60,7 +39,7 @@ class Photos:
 
     def features(self, encoder: ImageEncoder) -> dict[str, Features]:
         """Each image's features, encoding those that the cache lacks. Bad images get -1, and enter `problems`."""
-        stores = {output: Store(encoder.spec.cache_name(output)) for output in encoder.spec.outputs}
+        stores = {output: Store(encoder.cache_name(output)) for output in encoder.spec.outputs}
         self._fill(list(stores.values()), encoder)
         digests = self.known_digests(self.names)
         return {output: Features.at(store.rows(), store.find(digests)) for output, store in stores.items()}
@@ -80,8 +59,6 @@ class Photos:
         self.problems |= {name: "it is missing" for name, locator in self._locators.items() if not locator}
         if not (lacking := set(self._lacking(self.names, stores))):
             return
-        if encoder and len(lacking) >= _LONG_JOB:
-            _announce(len(lacking), f"images with {encoder.spec.name}", encoder.bytes_per_image())
         progress = tqdm(desc="Encoding images" if encoder else "Reading images", total=len(lacking), unit=" images")
 
         def do(part: Sequence[str]) -> None:
@@ -92,7 +69,7 @@ class Photos:
                 progress.update(len(chunk))
 
         parts = ((part[0], part) for part in self.images.parts(self.names) if not lacking.isdisjoint(part))
-        with progress, reusing_memory(), ThreadPoolExecutor(min(32, torch.get_num_threads())) as pool:
+        with progress, ThreadPoolExecutor(min(32, torch.get_num_threads())) as pool:
             share_work(str(encoder and encoder.spec), parts, do)
 
     def _commit(
@@ -124,26 +101,27 @@ class Photos:
 
 def encode_texts(spec: EncoderSpec, texts: Sequence[str], device: torch.device) -> Features:
     """Each text's vector, encoding those that the cache lacks."""
-    store, encoder = Store(spec.cache_name("text")), SentenceEncoder(spec, device)
-    keys = [digest(text) for text in texts]
-    lacking = {key: text for key, text in zip(keys, texts, strict=True) if key not in store}
-    if len(lacking) >= _LONG_JOB:
-        _announce(len(lacking), f"texts with {spec.name}", encoder.encode(["a"]).nbytes)
+    encoder = SentenceEncoder(spec, device)
+    store, keys = Store(encoder.cache_name()), [digest(text) for text in texts]
+    positions = store.find(keys)
+    if not (lacking := {keys[text]: texts[text] for text in np.flatnonzero(positions < 0).tolist()}):
+        return Features.at(store.rows(), positions)
 
     def do(part: list[bytes]) -> None:
         store.refresh()
-        if new := [key for key in part if key not in store]:
-            store.add(new, encoder.encode([lacking[key] for key in new]))
-        progress.update(sum(key in lacking for key in part))
+        part = [key for key in part if key in lacking]
+        new = [key for key, position in zip(part, store.find(part), strict=True) if position < 0]
+        new.sort(key=lambda key: len(lacking[key]))  # Batches then hold little padding.
+        progress.update(len(part) - len(new))
+        batches = []
+        for batch in chunks(new, BATCH_SIZE):
+            batches.append(encoder.encode([lacking[key] for key in batch]))
+            progress.encoded(spec.name, batches[-1:])
+        if new:
+            store.add(new, np.concatenate(batches))
 
-    if lacking:
-        # Parts are cut from all of the texts, so that every process cuts the same ones.
-        parts = (part for part in chunks(dict.fromkeys(keys), _TEXTS_A_COMMIT) if not lacking.keys().isdisjoint(part))
-        with tqdm(desc="Encoding texts", total=len(lacking), unit=" texts", delay=1) as progress, reusing_memory():
-            share_work(str(spec), ((part[0].hex(), part) for part in parts), do)
+    # Parts are cut from all of the texts, so that every process cuts the same ones.
+    parts = (part for part in chunks(dict.fromkeys(keys), _TEXTS_A_COMMIT) if not lacking.keys().isdisjoint(part))
+    with Progress("texts", len(lacking)) as progress:
+        share_work(str(spec), ((part[0].hex(), part) for part in parts), do)
     return Features.at(store.rows(), store.find(keys))
-
-
-def _announce(count: int, what: str, item_bytes: int) -> None:
-    needed, free = count * item_bytes / 1e9, shutil.disk_usage(cache_folder()).free / 1e9
-    tqdm.write(f"Encoding {count:,} {what} takes up to {needed:.2f} GB in {cache_folder()} ({free:.0f} GB free).")

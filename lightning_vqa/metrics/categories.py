@@ -16,4 +16,5 @@ CATEGORIES = {
 
 
 def categories_of(question: str) -> list[str]:
+    """The names of the categories that the question is in."""
     return [name for name, pattern in CATEGORIES.items() if pattern.search(question)]

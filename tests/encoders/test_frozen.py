@@ -1,5 +1,5 @@
 import io
-import sys
+import json
 
 import numpy as np
 import pytest
@@ -8,17 +8,15 @@ import torch
 import torchvision
 import transformers
 from PIL import Image, ImageDraw
+from safetensors.torch import load_file, save_file
 
-from lightning_vqa.data.module import VQAData
 from lightning_vqa.encoders import backbones
 from lightning_vqa.encoders.images import ImageEncoder
 from lightning_vqa.encoders.kcnn import FisherPooling, propose_boxes
 from lightning_vqa.encoders.sentences import SentenceEncoder
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
-from lightning_vqa.networks.batch import Needs
-from lightning_vqa.sources import Table
-from tests.support.tiny_models import BACKBONE, BERT, CLIP, DINO, SIGLIP
+from tests.support.tiny_models import BACKBONE, BERT, CLIP, DINO, SIGLIP, VIT
 
 CPU = torch.device("cpu")
 PHOTO = Image.fromarray(np.random.default_rng(0).integers(0, 255, (12, 16, 3), np.uint8)).resize((640, 480))
@@ -95,13 +93,6 @@ def test_a_text_vector_is_the_librarys_whatever_its_batch(name):
     assert_close(torch.from_numpy(ours[1:2]).float(), reference)
 
 
-@pytest.mark.parametrize(("module", "package"), [("cv2.ximgproc", "opencv-contrib"), ("sklearn", "scikit-learn")])
-def test_kcnn_asks_for_its_packages_and_blames_no_image(monkeypatch, tables, module, package):
-    monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(UserError, match=f"^This needs .* pip install {package}"):
-        VQAData(Table(), tables, f"{BACKBONE},kcnn,boxes=3").build(Needs(), CPU)
-
-
 def test_a_wide_picture_is_resized_whole():
     wide = Image.new("RGB", (900, 100))
     wide.paste("red", (0, 0, 90, 100))
@@ -109,7 +100,16 @@ def test_a_wide_picture_is_resized_whole():
 
 
 @pytest.mark.parametrize(
-    "text", ["resnet50", "timm/nothing", f"{BACKBONE},sise=3", f"{BACKBONE},grid=7", "torchvision/none", BERT]
+    "text",
+    [
+        "resnet50",
+        "timm/nothing",
+        f"{BACKBONE},sise=3",
+        f"{BACKBONE},grid=7",
+        "torchvision/none",
+        BERT,
+        f"{BACKBONE},scale=9:1",
+    ],
 )
 def test_a_bad_encoder_is_a_clear_error(text):
     with pytest.raises(UserError):
@@ -131,3 +131,117 @@ def test_a_fisher_vector_is_the_gradient_of_the_likelihood():
     (densities + pooling.weights.log()).logsumexp(1).sum().backward()
     expected = (means.grad * (pooling.variances / pooling.weights[:, None]).sqrt()).flatten()
     assert_close(pooling.fisher_vectors(torch.from_numpy(patches[:1])), expected[None])
+
+
+def republish(server, tmp_path, original, without="", files=None):
+    """A copy of a tiny model, less the weights whose names hold `without`, and with more files."""
+    (folder := tmp_path / "copy").mkdir(parents=True)
+    for path, content in server.repos[original].files().items():
+        (folder / path).write_bytes(content)
+    weights = load_file(folder / "model.safetensors")
+    kept = {name: weight.clone() for name, weight in weights.items() if not (without and without in name)}
+    for path, content in {"model.safetensors": kept, **(files or {})}.items():
+        (folder / path).parent.mkdir(exist_ok=True)
+        if path.endswith(".json"):
+            (folder / path).write_text(json.dumps(content))
+        else:
+            save_file(content, folder / path, {"format": "pt"})
+    name = f"{original}-{tmp_path.name}".replace("_", "-")
+    server.publish(name, folder)
+    return name
+
+
+def test_a_classifiers_features_are_what_its_head_reads_and_not_a_random_poolers():
+    model, seen = transformers.AutoModelForImageClassification.from_pretrained(VIT), []
+    model.classifier.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
+    model(**transformers.AutoImageProcessor.from_pretrained(VIT)(PHOTO, return_tensors="pt"))
+    assert_close(encode(VIT)["pooled"], seen[0])
+    with pytest.raises(UserError, match=r"random weights.*train it anew"):
+        encode(f"{VIT},legacy")
+
+
+@pytest.mark.parametrize(
+    ("name", "weight"), [(BACKBONE, "layer1.0.conv1"), (CLIP, "visual_projection"), (SIGLIP, "head.probe")]
+)
+def test_an_image_encoder_that_lacks_a_weight_is_refused(server, tmp_path, name, weight):
+    with pytest.raises(UserError, match=weight):
+        encode(republish(server, tmp_path, name, without=weight))
+
+
+def encode_text(name, texts=("a far longer text", "a cat"), **options):
+    return torch.from_numpy(SentenceEncoder(EncoderSpec(name, **options).pinned(), CPU).encode(list(texts))).float()
+
+
+def test_a_text_encoder_may_lack_only_weights_that_it_does_not_use(server, tmp_path):
+    assert encode_text(republish(server, tmp_path / "a", CLIP, without="vis")).equal(encode_text(CLIP))
+    with pytest.raises(UserError, match=r"lacks the weight encoder\.layer\.0\.intermediate"):
+        encode_text(republish(server, tmp_path / "b", BERT, without="intermediate"))
+
+
+def sentence_files(pooling, *layers):
+    kinds = ["Transformer", "Pooling", *layers]
+    modules = [{"path": f"{n}_{kind}", "type": f"sentence_transformers.models.{kind}"} for n, kind in enumerate(kinds)]
+    return {"modules.json": modules, "1_Pooling/config.json": pooling}
+
+
+def tokens_of(text):
+    tokens = transformers.AutoTokenizer.from_pretrained(BERT)(text, return_tensors="pt")
+    return transformers.AutoModel.from_pretrained(BERT)(**tokens).last_hidden_state[0].detach()
+
+
+def test_a_sentence_encoder_uses_its_own_pooling_and_dense_layer(server, tmp_path):
+    dense = torch.nn.Linear(32, 8)
+    files = sentence_files({"pooling_mode_cls_token": True}, "Dense", "Normalize") | {
+        "2_Dense/config.json": {"in_features": 32, "out_features": 8, "activation_function": "torch.nn.Tanh"},
+        "2_Dense/model.safetensors": {f"linear.{name}": weight for name, weight in dense.state_dict().items()},
+    }
+    name, tokens = republish(server, tmp_path, BERT, files=files), tokens_of("a cat")
+    torch.testing.assert_close(encode_text(name)[1], dense(tokens[0]).tanh(), atol=2e-3, rtol=0)
+    torch.testing.assert_close(encode_text(name, legacy=True)[1], tokens.mean(0), atol=2e-3, rtol=0)
+    spec = EncoderSpec(name).pinned()
+    assert SentenceEncoder(spec, CPU).cache_name() != spec.cache_name("text")
+
+
+def test_every_pooling_mode_ignores_padding(server, tmp_path):
+    tokens = tokens_of("a cat")
+    places = torch.arange(1.0, len(tokens) + 1)
+    expected = {
+        "lasttoken": tokens[-1],
+        "max": tokens.amax(0),
+        "mean_sqrt_len_tokens": tokens.sum(0) / len(tokens) ** 0.5,
+        "weightedmean": places @ tokens / places.sum(),
+    }
+    name = republish(server, tmp_path, BERT, files=sentence_files({"pooling_mode": list(expected)}))
+    torch.testing.assert_close(encode_text(name)[1], torch.cat(list(expected.values())), atol=4e-3, rtol=0)
+
+
+def test_a_module_that_cannot_be_run_is_refused(server, tmp_path):
+    with pytest.raises(UserError, match="LSTM"):
+        encode_text(republish(server, tmp_path, BERT, files=sentence_files({}, "LSTM")))
+
+
+def test_features_that_the_release_got_right_keep_their_place_in_the_cache(server, tmp_path):
+    assert (
+        EncoderSpec("timm/resnet50.a1_in1k", "abc").cache_name("pooled")
+        == "timm--resnet50.a1_in1k-pooled-d0a619d6c19d2b50"
+    )
+    mean = republish(server, tmp_path, BERT, files=sentence_files({"pooling_mode_mean_tokens": True}, "Normalize"))
+    for spec in (EncoderSpec(name).pinned() for name in (mean, SIGLIP)):
+        assert SentenceEncoder(spec, CPU).cache_name() == spec.cache_name("text")
+    for name in (BACKBONE, SIGLIP, CLIP, DINO, VIT):
+        spec = EncoderSpec(name).pinned()
+        assert (ImageEncoder(spec, CPU).cache_name("pooled") == spec.cache_name("pooled")) == (name != VIT)
+
+
+def test_loading_prints_nothing_and_leaves_transformers_logging_as_it_was(capfd):
+    def settings():
+        return transformers.logging.get_verbosity(), transformers.logging.is_progress_bar_enabled()
+
+    transformers.logging.set_verbosity_warning()
+    transformers.logging.enable_progress_bar()
+    before = settings()
+    encode(VIT)
+    assert settings() == before
+    assert "Loading weights" not in capfd.readouterr().err
+    transformers.AutoModel.from_pretrained(VIT)
+    assert "Loading weights" in capfd.readouterr().err

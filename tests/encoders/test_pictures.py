@@ -2,16 +2,15 @@ import io
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from lightning_vqa.encoders.pictures import open_picture
+from lightning_vqa.encoders.scans import Scale
 from lightning_vqa.errors import UserError
 from tests.support import samples
-
-
-def saved(picture, format, **options):
-    picture.save(file := io.BytesIO(), format, **options)
-    return file.getvalue()
+from tests.support.pictures import saved
 
 
 @pytest.mark.parametrize(
@@ -56,3 +55,25 @@ def test_a_rotated_phone_photo_is_turned_upright():
 def test_a_bad_image_says_what_is_wrong(content, message):
     with pytest.raises(UserError, match=message):
         open_picture(content)
+
+
+@pytest.mark.parametrize(
+    ("extremes", "scale"),
+    [
+        ([(0, 1023), (5, 1024)], "0:2047"),
+        ([(0, 4095)] * 200 + [(0, 65535)], "0:4095"),
+        ([(-1000, 3000), (-900, 400)], "-1023:4095"),
+        ([(0.1, 0.9)], "0:1"),
+        ([(0, 0)], "0:1"),
+    ],
+    ids=["a bit more", "one hot pixel", "hounsfield", "float", "black"],
+)
+def test_the_scale_of_a_data_set(extremes, scale):
+    assert str(Scale.covering(np.array(extremes))) == scale
+
+
+@given(st.lists(st.floats(-1e9, 1e9).map(lambda value: round(value, 4)), min_size=2, max_size=20))
+def test_a_small_data_sets_scale_clips_nothing_and_survives_saving(values):
+    scale = Scale.covering(np.sort(np.column_stack([values, values[::-1]])))
+    assert scale.black <= min(values) <= max(values) <= scale.white
+    assert Scale.parse(str(scale)) == pytest.approx(scale)

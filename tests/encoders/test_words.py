@@ -1,8 +1,11 @@
 import gzip
+import json
+import sys
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
+from gensim.models import FastText, KeyedVectors
+from gensim.models.fasttext import save_facebook_model
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -44,7 +47,7 @@ def test_pruning_keeps_the_most_common_words_and_the_datas(tmp_path, monkeypatch
 
 
 def test_google_news_comes_from_the_hub_by_name(tmp_path, server, monkeypatch, vectors):
-    with pytest.raises(UserError, match="text_encoder FILE"):
+    with pytest.raises(UserError, match="text_encoder=FILE"):
         words.check_available("google-news")
     (tmp_path / "repo").mkdir()
     keyed = KeyedVectors.load_word2vec_format("v.bin", binary=True)
@@ -76,3 +79,40 @@ def test_text_vectors_read_the_same_however_they_were_saved(tmp_path_factory, na
     path.write_bytes((mark + ending.join(lines) + ending).encode())
     found, vectors = read_vectors(path, lambda *_: True)
     assert (found, vectors.tolist()) == (names, table.tolist())
+
+
+SENTENCES = [
+    f"what is the {thing} {verb}".split()
+    for thing in ("giraffe", "elephant", "bicycle", "surfer", "café")
+    for verb in ("eating", "holding", "wearing")
+]
+
+
+def nearest(vectors, word):
+    known = vectors.embed(vectors.words)
+    return vectors.words[(known @ vectors.embed([word])[0] / np.linalg.norm(known, axis=1)).argmax()]
+
+
+def test_trained_fasttext_reads_misspelt_words_after_saving_and_without_gensim(monkeypatch):
+    trained = words.trained_vectors(SENTENCES, "fasttext")
+    values, arrays = trained.export()
+    for name in [name for name in sys.modules if name.startswith("gensim")]:
+        monkeypatch.setitem(sys.modules, name, None)
+    restored = words.restore_vectors(json.loads(json.dumps(values)), arrays)
+    misspelt = {"girafe": "giraffe", "elefant": "elephant", "bicycles": "bicycle", "holdng": "holding"}
+    assert {word: nearest(restored, word) for word in misspelt} == misspelt
+    assert np.array_equal(restored.embed([*misspelt, "what", "qq"]), trained.embed([*misspelt, "what", "qq"]))
+    assert not np.array_equal(*restored.embed(["giraffe1", "giraffe2"]))
+
+
+def test_a_facebook_model_gives_gensims_vectors(tmp_path):
+    model = FastText(SENTENCES, vector_size=64, min_count=1, bucket=5000, min_n=3, max_n=4, workers=1)
+    save_facebook_model(model, str(tmp_path / "cc.bin"))
+    vectors = words.pretrained_vectors("cc.bin", [])
+    np.testing.assert_allclose(vectors.embed(["café"])[0], model.wv["café"], atol=1e-4)
+    del model.wv.key_to_index["café"]  # So that gensim too must compose it.
+    np.testing.assert_allclose(vectors.ngrams.compose("café"), model.wv["café"], atol=1e-4)
+    assert nearest(vectors, "girafe") == "giraffe"
+    (tmp_path / "cut.bin").write_bytes((tmp_path / "cc.bin").read_bytes()[:9000])
+    with pytest.raises(UserError, match=r"cut\.bin is cut off"):
+        words.pretrained_vectors("cut.bin", [])

@@ -10,25 +10,25 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from lightning_vqa.data.catalogue import Catalogue
 from lightning_vqa.encoders.images import ImageEncoder
 from lightning_vqa.encoders.spec import EncoderSpec
-from lightning_vqa.sources import Table
+from lightning_vqa.features import images
+from lightning_vqa.sources.images import FolderImages
 
 folder = Path(sys.argv[1])
 encoder = ImageEncoder(EncoderSpec.parse(sys.argv[2]).pinned(), torch.device("cpu"))
 encoder.load()
-encoder.bytes_per_image = lambda: 0
-catalogue = Catalogue(Table(), folder / "data", choices=False)
+images.ImageEncoder = lambda *_: encoder  # Loaded once, before the forks.
+names = sorted(path.name for path in (folder / "images").iterdir())
 
 
 def extract(name):
     os.environ["LIGHTNING_VQA_CACHE"] = str(folder / name)
     seen, encode = [], encoder.encode
-    encoder.encode = lambda images: seen.extend(images) or encode(images)
-    features = catalogue.encode(encoder, np.arange(len(catalogue.corpus)), False)["pooled"]
+    encoder.encode = lambda views: seen.extend(views) or encode(views)
+    features = images.encode_images(FolderImages(folder / "images"), names, encoder.spec, encoder.device).features
     (folder / f"{name}-{os.getpid()}.count").write_text(str(len(seen)))
-    np.save(folder / f"{name}.npy", features.of(catalogue.corpus.image))
+    np.save(folder / f"{name}.npy", features["pooled"].of(np.arange(len(names))))
 
 
 def start(name):
@@ -38,7 +38,7 @@ def start(name):
 
 
 def cached_bytes():
-    return sum(path.stat().st_size for path in folder.glob("killed/features/*/keys"))
+    return sum(path.stat().st_size for path in folder.glob("killed/features/timm*/keys"))
 
 
 start("unbroken").join()

@@ -1,6 +1,7 @@
 """Untrained miniatures of the real encoders, in their real file formats."""
 
 BACKBONE, SIGLIP, CLIP, DINO, BERT = "timm/tiny", "test/siglip", "test/clip", "test/dinov2", "test/bert"
+VIT = "test/vit"  # A classifier, so its checkpoint has no pooler.
 
 
 def publish_all(server, folder):
@@ -38,6 +39,7 @@ def publish_all(server, folder):
         ],
         DINO: [hf.Dinov2Model(hf.Dinov2Config(**vision)), hf.BitImageProcessor(**cropped)],
         BERT: [hf.BertModel(hf.BertConfig(**text))],
+        VIT: [hf.ViTForImageClassification(hf.ViTConfig(**vision)), hf.ViTImageProcessor(size=square)],
     }
     for name, own in parts.items():
         for part in (*own, tokenizer):

@@ -1,6 +1,5 @@
 # VQA-RAD, open-ended radiology questions, streamed from the Hub. Its train and test splits share images.
+# Add --data.root FOLDER to read the publisher's files instead.
 data:
   source:
-    class_path: Hub
-    init_args:
-      repo: flaviagiammarino/vqa-rad
+    class_path: VQARAD

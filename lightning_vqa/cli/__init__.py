@@ -12,6 +12,7 @@ _OPTION = re.compile(
     r"`((?:data|model|trainer|columns)\.[\w.]+|recipe|out|resume|init|folds|seeds|splits)(?:=([^`]+))?`"
 )
 COMMANDS = {
+    "preview": "show how a table, folder, zip or Hub data set is read",
     "fit": "train, test and save a model",
     "predict": "answer one question, or a table of them",
     "evaluate": "score a saved model on a data set",

@@ -34,6 +34,7 @@ class Babi(Published):
     safe_options = ("task", "variant")
 
     def rows(self, root: Path | None, choices: bool) -> Iterator[Row]:
+        """Each question with the story so far. The questions of one story are a group."""
         for split in ("train", "test"):
             story: list[str] = []
             for position, line in enumerate(self._read(self.locate(root, *ARCHIVE), split).splitlines()):
@@ -54,13 +55,24 @@ class Babi(Published):
                 }
 
     def version(self, root: Path | None, choices: bool) -> list[str]:
+        """The stamps of the archive or its unpacked files."""
         path = self.locate(root, *ARCHIVE)
         return [stamp(file) for file in (path, *sorted(path.glob("*/*.txt")))]
 
     def images(self, root: Path | None) -> Images:
-        raise NoImages("bAbI has stories and no images. Use conf/paper/masuda/story.yaml.")
+        """There are none."""
+        raise NoImages("bAbI has stories and no images. Use `recipe=conf/paper/masuda/story.yaml`.")
+
+    def key_files(self) -> list[tuple[str, str]]:
+        """The one archive."""
+        return [ARCHIVE]
+
+    def offers_choices(self, root: Path | None) -> bool:
+        """No task has any."""
+        return False
 
     def downloads(self) -> dict[str, float]:
+        """The one archive."""
         return {ARCHIVE[0]: 0.01}
 
     def _read(self, path: Path, split: str) -> str:

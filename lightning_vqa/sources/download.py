@@ -1,5 +1,6 @@
 """Downloads that show progress and resume."""
 
+import time
 from pathlib import Path
 
 import requests
@@ -8,24 +9,27 @@ from tqdm.auto import tqdm
 
 from lightning_vqa.errors import UserError
 
-ATTEMPTS = 3
+PAUSES = (1, 2, 4, 8, 16)  # Seconds between attempts that fetch nothing.
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
 def download(url: str, path: Path) -> Path:
     """Fetch `url` to `path` unless it is there. A broken transfer continues where it stopped."""
+    partial, pauses, furthest = path.with_name(f"{path.name}.part"), list(PAUSES), 0
     with FileLock(f"{path}.lock"):
-        for attempts_left in reversed(range(ATTEMPTS)):
-            if path.exists():
-                break
+        while not path.exists():
             try:
-                _continue_download(url, path.with_name(f"{path.name}.part")).replace(path)
+                _continue_download(url, partial).replace(path)
             except requests.RequestException as error:
-                if isinstance(error, requests.HTTPError) or not attempts_left:
-                    reason = error.response.status_code if error.response is not None else type(error).__name__
+                status = error.response.status_code if error.response is not None else None
+                if partial.exists() and partial.stat().st_size > furthest:  # A long download may break many times.
+                    pauses, furthest = list(PAUSES), partial.stat().st_size
+                if status not in (None, *_PASSING_STATUSES) or not pauses:
                     raise UserError(
-                        f"Could not download {url} ({reason}). Run again to resume, or put {path.name} in a folder "
-                        "with the data set's other files and pass --data.root FOLDER."
+                        f"Could not download {url} ({status or type(error).__name__}). Run again to resume, or put "
+                        f"{path.name} in a folder with the data set's other files and give that as `data.root`."
                     ) from error
+                time.sleep(pauses.pop(0))
     return path
 
 

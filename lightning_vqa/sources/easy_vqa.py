@@ -24,6 +24,7 @@ class EasyVQA(Source):
     publishes_order = False
 
     def rows(self, root: Path | None, choices: bool) -> Iterator[Row]:
+        """The train and test questions."""
         folder = _folder(root)
         options = (folder / "answers.txt").read_text(encoding="utf-8").split()
         for split in SPLITS:
@@ -40,6 +41,7 @@ class EasyVQA(Source):
                 }
 
     def version(self, root: Path | None, choices: bool) -> list[str]:
+        """The stamps of the question files."""
         return [stamp(_folder(root) / split / "questions.json") for split in SPLITS]
 
     def offers_choices(self, root: Path | None) -> bool:
@@ -47,6 +49,7 @@ class EasyVQA(Source):
         return True
 
     def images(self, root: Path | None) -> Images:
+        """The pictures beside the questions."""
         return FolderImages(_folder(root))
 
 
@@ -54,7 +57,7 @@ def _folder(root: Path | None) -> Path:
     folder = root or Path(easy_vqa.__file__).parent / "data"
     if not (folder / "answers.txt").exists():
         raise UserError(
-            f"{folder} is not easy-VQA, the default data set. Say what it holds with a second config, such as "
-            "--config conf/data/table.yaml for your own table."
+            f"{folder} is not easy-VQA, the default data set. For your own table, give its path as the data, or set "
+            "`data.source=Table`."
         )
     return folder

@@ -1,20 +1,22 @@
 """Any Hugging Face data set, streamed."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from lightning_vqa.errors import NoImages, UserError
 from lightning_vqa.files import stamp
-from lightning_vqa.sources.images import FolderImages
-from lightning_vqa.sources.tabular import SPLIT_NAMES, Tabular
+from lightning_vqa.sources.hub_repo import HubRepo
+from lightning_vqa.sources.image_search import SearchedImages
+from lightning_vqa.sources.local import LocalFiles
+from lightning_vqa.sources.tabular import Tabular
 from lightning_vqa.tables.columns import Columns
 from lightning_vqa.tables.labels import Reading
-from lightning_vqa.tables.sheets import Records, Sheet, column_key
+from lightning_vqa.tables.shapes import one_question_a_row
+from lightning_vqa.tables.sheets import Sheet
 
 
 @dataclass
@@ -41,50 +43,36 @@ class Hub(Tabular):
 
     title = "Hub data set"
     safe_options = ("subset", "revision", "columns", "answer_is", "metric")
+    publisher_files: ClassVar[str | None] = (
+        None  # The names of a data set's own files, which the root may hold instead.
+    )
 
     @property
     def results_format(self) -> str | None:  # type: ignore[override]
+        """Data that is scored as VQA is gets its results file."""
         return "vqa" if self.metric == "vqa" else None
 
-    def sheets(self, root: Path | None) -> list[tuple[str | None, Sheet]]:
-        import datasets
-
-        with self._explained():
-            load = partial(
-                datasets.load_dataset_builder,
-                str(root or self.repo),
-                self.subset,
-                data_files=self.data_files,
-                revision=None if root else self._commit,
-            )
-            streams = load().as_streaming_dataset()
-            known = {name: SPLIT_NAMES[column_key(name)] for name in streams if column_key(name) in SPLIT_NAMES}
-            if not known and len(streams) > 1:
-                raise UserError(f"None of the splits {list(streams)} is train, val or test. Set data_files.")
-            sheets = []
-            for name in known or streams:
-                features = streams[name].features or streams[name]._resolve_features().features
-                images = [column for column, kind in features.items() if re.search("Image|binary", repr(kind))]
-                stream = cache(partial(_stream_of_columns, load, features, name))  # Its shards share one.
-                for shard in range(streams[name].num_shards):
-                    read = partial(self._read, stream, features, shard)
-                    # `datasets` calls any lone split "train", which says nothing of how to split it.
-                    split = known.get(name) if len(streams) > 1 else None
-                    sheets.append((split, Sheet(f"{name}/{shard}", list(features), read, images)))
-            return sheets
+    def sheets(self, root: Path | None, only: str | None = None) -> tuple[Iterable[Sheet], list[str]]:
+        """Each shard, opened when its turn comes, and the splits that are not used."""
+        if files := self._publishers(root):
+            return files.sheets(self.columns)
+        repo, question = self._repo(root), self.columns.question or "question"
+        return (one_question_a_row(sheet, question) for sheet in repo.sheets(only)), repo.unused_splits()
 
     def version(self, root: Path | None, choices: bool) -> object:
+        """The content of the data files, which a commit to the card or to another subset leaves as it was."""
+        if files := self._publishers(root):
+            return files.version()
         if root:
-            return self.subset, self.data_files, [stamp(path) for path in sorted(root.rglob("*")) if path.is_file()]
-        return self.subset, self.data_files, self.repo, self._commit
+            return [stamp(path) for path in sorted(root.rglob("*")) if path.is_file()]
+        return self._remote.version()
 
-    def image_files(self, root: Path | None) -> FolderImages:
+    def image_files(self, root: Path | None) -> SearchedImages:
+        """The reader of images that a local copy names by path."""
         if root is None:
-            raise NoImages(f"{self.repo} names its images by path. Download it with them and pass --data.root.")
-        return FolderImages(root)
-
-    def scoring(self, choices: bool) -> str:
-        return "exact" if choices else self.metric
+            raise NoImages(f"{self.repo} names its images by path. Download it with them, and give it as `data.root`.")
+        files = self._publishers(root)
+        return files.images() if files else SearchedImages(root, under=root)
 
     def public_options(self) -> dict[str, Any]:
         """The repo and its files are named too, unless they are given by a local path or a URL."""
@@ -95,49 +83,21 @@ class Hub(Tabular):
                 options["data_files"] = self.data_files
         return options
 
+    def _publishers(self, root: Path | None) -> LocalFiles | None:
+        files = LocalFiles(root, self.publisher_files) if root and self.publisher_files else None
+        return files if files and files.tables() else None
+
+    def _repo(self, root: Path | None) -> HubRepo:
+        return HubRepo(str(root), self.subset, None, self.data_files) if root else self._remote
+
     @cached_property
-    def _commit(self) -> str:
-        from huggingface_hub import dataset_info
-
+    def _remote(self) -> HubRepo:
+        """Kept, so that one run sees one commit."""
         if not self.repo:
-            raise UserError("Name the data set with --data.source.repo OWNER/NAME.")
-        if self.revision and re.fullmatch("[0-9a-f]{40}", self.revision):
-            return self.revision
-        with self._explained():
-            return str(dataset_info(self.repo, revision=self.revision).sha)
-
-    def _read(self, stream_of: Any, features: Any, shard: int, columns: list[str]) -> Records:
-        with self._explained():
-            stream = stream_of(*columns)
-            rows = stream.shard(stream.num_shards, shard).decode(False).select_columns(columns)
-            names = {name: features[name].names for name in columns if hasattr(features[name], "names")}
-            for number, row in enumerate(rows, 1):
-                for name, classes in names.items():  # A class label is stored as its index, or -1 if withheld.
-                    row[name] = classes[row[name]] if row[name] not in (None, -1) else None
-                yield number, row
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except UserError:
-            raise
-        except Exception as error:  # The network, the Hub and each file format raise unrelated classes.
-            reason = " ".join(f"{type(error).__name__}: {error}".split())
-            raise UserError(
-                f"Could not read the data set {self.repo} ({reason}). Check its name and your login, or fetch it "
-                "with `hf download --repo-type dataset` and pass that folder as --data.root."
-            ) from error
+            raise UserError("Name the data set with `data.source.repo=OWNER/NAME`.")
+        return HubRepo(self.repo, self.subset, self.revision, self.data_files)
 
 
 def is_hub_id(name: str) -> bool:
     """Whether a name has the form OWNER/NAME, and is not a file or folder on this machine."""
     return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not Path(name).exists()
-
-
-def _stream_of_columns(load: Any, features: Any, split: str, *columns: str) -> Any:
-    builder = load()
-    if hasattr(builder.config, "columns") and builder.name == "parquet":
-        # Parquet fetches only the columns asked for, so a pass over the text skips the images.
-        builder = load(columns=list(columns), features=type(features)({c: features[c] for c in columns}))
-    return builder.as_streaming_dataset(split)

@@ -12,12 +12,15 @@ from typing import Any
 from lightning_vqa.chunking import chunks
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import stamp
+from lightning_vqa.tables.image_cells import image_bytes
 
 PART_SIZE = 128
 _READ_ERRORS = (OSError, KeyError, zipfile.BadZipFile, zlib.error)
 
 
 class Images(ABC):
+    """A data set's images, by name."""
+
     @abstractmethod
     def locator(self, name: str) -> str | None:
         """A cheap fact that changes whenever the image does, or None if it is missing."""
@@ -35,9 +38,11 @@ class FileImages(Images):
     """Images that can be read one at a time, in any order."""
 
     @abstractmethod
-    def content(self, name: str) -> bytes: ...
+    def content(self, name: str) -> bytes:
+        """An image's bytes. Raises if they cannot be read."""
 
     def read(self, names: Sequence[str]) -> Iterator[tuple[str, bytes | None]]:
+        """Each name with its bytes, or None if they cannot be read."""
         for name in names:
             content = None
             with suppress(*_READ_ERRORS):
@@ -52,28 +57,35 @@ class FolderImages(FileImages):
         self.folders = folders
 
     def path(self, name: str) -> Path:
+        """Where an image is, or else where it was first sought."""
         paths = [folder / name for folder in self.folders]
         return next((path for path in paths if path.is_file()), paths[0])
 
     def locator(self, name: str) -> str | None:
+        """The file's path, size and times, or None if it is missing."""
         try:
             return stamp(self.path(name))
         except (OSError, ValueError):
             return None
 
     def content(self, name: str) -> bytes:
+        """The file's bytes."""
         return self.path(name).read_bytes()
 
 
 class ZipImages(FileImages):
+    """The members of one zip file."""
+
     def __init__(self, path: Path) -> None:
         self.archive = open_zip(path)
 
     def locator(self, name: str) -> str | None:
+        """The member's name, size and checksum, or None if it is missing."""
         member = self.archive.NameToInfo.get(name)
         return None if member is None else f"zip:{name}:{member.file_size}:{member.CRC}"
 
     def content(self, name: str) -> bytes:
+        """The member's bytes."""
         return self.archive.read(name)
 
 
@@ -91,53 +103,52 @@ class SpreadImages(FileImages):
         return self._opened[folder]
 
     def locator(self, name: str) -> str | None:
+        """The locator that the image's own archive or folder gives."""
         return self._home(name).locator(name)
 
     def content(self, name: str) -> bytes:
+        """The image's bytes."""
         return self._home(name).content(name)
 
 
 class CellImages(Images):
-    """Images held in the cells of streamed shards, named `<shard>#<row>`."""
+    """Images held in the cells of streamed shards, named `<shard>#<row>`.
 
-    def __init__(self, shards: Mapping[str, Callable[[], Iterator[tuple[int, Any]]]], version: str) -> None:
-        self.shards = shards
-        self.version = version
+    Args:
+        cells: Given a shard, yields each row's number and image.
+        versions: For each shard, something that changes whenever its images do.
+    """
+
+    def __init__(self, cells: Callable[[str], Iterator[tuple[int, Any]]], versions: Mapping[str, str]) -> None:
+        self.cells = cells
+        self.versions = versions
 
     def locator(self, name: str) -> str:
-        return f"{self.version}:{name}"
+        """The name, with its shard's version."""
+        return f"{self.versions.get(name.rpartition('#')[0])}:{name}"
 
     def parts(self, names: Sequence[str]) -> list[Sequence[str]]:
+        """The names by shard."""
         by_shard = defaultdict(list)
         for name in names:
             by_shard[name.rpartition("#")[0]].append(name)
         return list(by_shard.values())
 
     def read(self, names: Sequence[str]) -> Iterator[tuple[str, bytes | None]]:
+        """Each name with its bytes, in the shards' order. A shard is read only as far as is needed."""
         for part in self.parts(names):
             shard, wanted = part[0].rpartition("#")[0], set(part)
-            for number, cell in self.shards[shard]():
+            for number, image in self.cells(shard) if shard in self.versions else ():
                 if (name := f"{shard}#{number}") in wanted:
                     wanted.remove(name)
-                    yield name, cell_bytes(cell)
+                    yield name, image_bytes(image)
                     if not wanted:
                         break
-
-
-def cell_bytes(cell: Any) -> bytes | None:
-    if isinstance(cell, list):
-        return cell_bytes(cell[0]) if len(cell) == 1 else None
-    if not isinstance(cell, dict):
-        return cell
-    if cell.get("bytes") is None and cell.get("path"):
-        from datasets.utils.file_utils import xopen
-
-        with suppress(*_READ_ERRORS), xopen(cell["path"], "rb") as file:
-            return file.read()
-    return cell.get("bytes")
+            yield from ((name, None) for name in part if name in wanted)
 
 
 def open_zip(path: Path) -> zipfile.ZipFile:
+    """Open a zip file, or say that it is damaged."""
     try:
         return zipfile.ZipFile(path)
     except zipfile.BadZipFile as error:

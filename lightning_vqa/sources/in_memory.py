@@ -1,23 +1,27 @@
 """Questions in a DataFrame, a `Dataset` or a `DatasetDict`."""
 
-import io
+import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import pyarrow as pa
-from PIL import Image
 
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import digest, fingerprint
-from lightning_vqa.sources.base import SCHEMA
-from lightning_vqa.sources.images import FileImages, FolderImages, Images, cell_bytes
-from lightning_vqa.sources.tabular import SPLIT_NAMES, Tabular
-from lightning_vqa.tables.columns import Columns, Layout
+from lightning_vqa.sources.base import Description, read_rows, write_rows
+from lightning_vqa.sources.image_search import SearchedImages
+from lightning_vqa.sources.images import CellImages, Images
+from lightning_vqa.sources.tabular import Tabular
+from lightning_vqa.tables.columns import Columns
 from lightning_vqa.tables.frames import frame_sheet
+from lightning_vqa.tables.image_cells import image_bytes
 from lightning_vqa.tables.labels import Reading
-from lightning_vqa.tables.sheets import Sheet, column_key
+from lightning_vqa.tables.names import a_few, split_named
+from lightning_vqa.tables.shapes import one_question_a_row
+from lightning_vqa.tables.sheets import Sheet
 
 
 @dataclass(eq=False)
@@ -46,60 +50,46 @@ class InMemory(Tabular):
         """Whoever repeats the run will have the data in a file."""
         return "Table"
 
-    def sheets(self, root: Path | None) -> list[tuple[str | None, Sheet]]:
+    def sheets(self, root: Path | None, only: str | None = None) -> tuple[list[Sheet], list[str]]:
         """Each frame, with its split. A lone one has none."""
-        if not isinstance(self.data, Mapping):
-            return [(None, frame_sheet("data", self.data))]
-        sheets = [frame_sheet(str(name), frame) for name, frame in self.data.items()]
+        frames = self.data if isinstance(self.data, Mapping) else {"data": self.data}
+        question = self.columns.question or "question"
+        sheets = [one_question_a_row(frame_sheet(str(name), frame), question) for name, frame in frames.items()]
         if len(sheets) == 1:
-            return [(None, sheets[0])]
-        if not sheets or any(column_key(name) not in SPLIT_NAMES for name in self.data):
-            raise UserError(f"The splits must be named train, val and test, not {list(self.data)}.")
-        return [(SPLIT_NAMES[column_key(sheet.name)], sheet) for sheet in sheets]
-
-    def table(self, root: Path | None = None, choices: bool = True) -> pa.Table:
-        """Every question, as the data stands now."""
-        return pa.Table.from_pylist(list(self.rows(root, choices)), SCHEMA)
+            return sheets, []
+        if not sheets or not all(split_named(sheet.name) for sheet in sheets):
+            raise UserError(f"The splits must be named train, val and test, not: {a_few(map(str, frames))}.")
+        return [replace(sheet, split=split_named(sheet.name)) for sheet in sheets], []
 
     def version(self, root: Path | None, choices: bool) -> str:
-        """A hash of the questions."""
-        return fingerprint(self.table(root, choices).to_pydict())
+        """A hash of the questions, and of the images in cells."""
+        written = self._written(choices)
+        return fingerprint(digest(written.to_pybytes()), [*map(self._images_hash, read_rows(written)[1].image_shards)])
 
     def images(self, root: Path | None) -> Images:
-        """The reader of the images, which knows those in cells by their content."""
-        layouts = [Layout(sheet, self.columns) for _, sheet in self.sheets(root)]
-        if not layouts[0].embeds_images:
-            return super().images(root)
-        return HeldImages(
-            {
-                f"{layout.sheet.name}#{number}": record[layout.fields["image"]]
-                for layout in layouts
-                for number, record in layout.sheet.read([layout.fields["image"]])
-            }
-        )
+        """The reader of the images. Those in cells are known by their content as it is now."""
+        images = super().images(root)
+        if not isinstance(images, CellImages):
+            return images
+        return CellImages(partial(self.image_cells, None), {name: self._images_hash(name) for name in images.versions})
 
-    def image_files(self, root: Path | None) -> FolderImages:
-        """The reader of images that are named by path."""
-        return FolderImages(Path(self.image_folder or ".").expanduser().absolute())
+    def image_files(self, root: Path | None) -> SearchedImages:
+        """The reader of images that are named by path. Only a folder that is given for them is searched."""
+        folder = Path(self.image_folder or ".").expanduser().absolute()
+        return SearchedImages(folder, under=folder if self.image_folder else None)
 
-    def scoring(self, choices: bool) -> str:
-        """The name of the rule that scores an answer."""
-        return "exact" if choices else self.metric
+    def _parsed(self, root: Path | None, choices: bool) -> tuple[pa.Table, Description]:
+        return read_rows(self._written(choices))
 
+    def _any_description(self, root: Path | None) -> Description:
+        return self.description(root, choices=False)
 
-class HeldImages(FileImages):
-    """Images that are in memory, by name."""
+    def _written(self, choices: bool) -> pa.Buffer:
+        write_rows(stream := pa.BufferOutputStream(), self.rows(None, choices))
+        return stream.getvalue()
 
-    def __init__(self, cells: dict[str, Any]) -> None:
-        self.cells = cells
-
-    def locator(self, name: str) -> str:
-        """A hash of the image."""
-        return digest(self.content(name)).hex()
-
-    def content(self, name: str) -> bytes:
-        """The image as a file's bytes."""
-        if not isinstance(cell := self.cells[name], Image.Image):
-            return cell_bytes(cell) or b""
-        cell.save(file := io.BytesIO(), "PNG", compress_level=0, exif=cell.getexif())
-        return file.getvalue()
+    def _images_hash(self, sheet: str) -> str:
+        hashed = hashlib.sha256()
+        for number, image in self.image_cells(None, sheet):
+            hashed.update(b"%d:%b" % (number, digest(image_bytes(image) or b"")))
+        return hashed.hexdigest()

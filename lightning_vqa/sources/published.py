@@ -20,22 +20,34 @@ class Published(Source):
     text_encoder = "google-news"
     mirror: str | None
 
+    def key_files(self) -> list[tuple[str, str]]:
+        """The URL and member of each file that the data set is known by."""
+        return []
+
+    def is_at(self, path: Path) -> bool:
+        """Whether a path is this data set's folder, or one of the files that it is known by."""
+        found = [self.find(path, *file) for file in self.key_files()]
+        return bool(found) and all(found) and (path.is_dir() or path.absolute() in [f.absolute() for f in found if f])
+
     def find(self, root: Path | None, url: str, member: str) -> Path | None:
         """The unpacked `member` of the archive at `url`, or else the archive."""
         archive = url.rpartition("/")[2]
         if root is None:
             url = f"{self.mirror.rstrip('/')}/{archive}" if self.mirror else url
             return download(url, cache_folder("downloads") / archive)
+        if root.is_file() or root.name == member:  # One of the files was given, in place of their folder.
+            root = root.absolute().parent
         # Desktop tools unpack into a folder named after the archive.
         places = (root / archive.partition(".")[0] / member, root / member, root / archive)
         return next((path for path in places if path.exists()), None)
 
     def locate(self, root: Path | None, url: str, member: str, error: type[UserError] = UserError) -> Path:
+        """As `find`, with an error that says where to get a file that is not there."""
         if path := self.find(root, url, member):
             return path
         raise error(
             f"{self.title} needs {url.rpartition('/')[2]}, or its unpacked {member}, in {root}. "
-            f"Get it from {url}, or leave out --data.root to download everything."
+            f"Get it from {url}, or leave out `data.root` to download everything."
         )
 
     def records(self, root: Path | None, url: str, member: str, field: str) -> Iterator[dict[str, Any]]:
@@ -48,5 +60,6 @@ class Published(Source):
             raise UserError(f"{path} does not hold a whole {member}. Get it again from {url}.") from error
 
     def image_folder(self, root: Path | None, url: str, folder: str) -> FileImages:
+        """The reader of one archive of images, or of its unpacked folder."""
         path = self.locate(root, url, folder, NoImages)
         return FolderImages(path.parent) if path.is_dir() else ZipImages(path)

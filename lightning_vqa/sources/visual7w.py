@@ -29,6 +29,7 @@ class Visual7W(Published):
     publishes_order = False
 
     def rows(self, root: Path | None, choices: bool) -> Iterator[Row]:
+        """Each question, with its choices in an order that its id fixes."""
         for image in self.records(root, *QUESTIONS, "images"):
             for pair in image["qa_pairs"]:
                 # The file keeps the right answer apart from the wrong ones, so any fixed order would leak it.
@@ -46,14 +47,21 @@ class Visual7W(Published):
                 }
 
     def version(self, root: Path | None, choices: bool) -> str:
+        """The stamp of the question file."""
         return stamp(self.locate(root, *QUESTIONS))
 
     def images(self, root: Path | None) -> Images:
+        """The photos, zipped or unpacked."""
         return self.image_folder(root, *IMAGES)
 
     def offers_choices(self, root: Path | None) -> bool:
         """Every question has four."""
         return True
 
+    def key_files(self) -> list[tuple[str, str]]:
+        """The question file."""
+        return [QUESTIONS]
+
     def downloads(self) -> dict[str, float]:
+        """The questions and the photos."""
         return {QUESTIONS[0]: 0.01, IMAGES[0]: 2}

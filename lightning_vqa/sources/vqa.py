@@ -37,6 +37,7 @@ class VQA(Published):
     safe_options = ("release", "test")
 
     def rows(self, root: Path | None, choices: bool) -> Iterator[Row]:
+        """Each question, joined to its annotation by id."""
         for split in self._splits(root, choices):
             labels = None if split.startswith("test") else self._labels(root, split)
             folder = SUBSETS[split].replace("-dev", "")
@@ -56,20 +57,28 @@ class VQA(Published):
                 yield row
 
     def version(self, root: Path | None, choices: bool) -> list[str]:
+        """The stamps of the question and annotation files."""
         files = [self._questions_file(split, choices) for split in self._splits(root, choices)]
-        return [stamp(self.locate(root, *file)) for file in [*files, *map(self._annotations_file, ("train", "val"))]]
+        return [stamp(self.locate(root, *file)) for file in [*files, *self.key_files()]]
 
     def images(self, root: Path | None) -> Images:
+        """COCO's photos, zipped or unpacked."""
         return SpreadImages(lambda folder: self.image_folder(root, f"{IMAGES_URL}/{folder}.zip", folder))
 
     def offers_choices(self, root: Path | None) -> bool:
-        """Only the first release has choices."""
-        return self.release == 1
+        """Only the first release has choices, in files of their own."""
+        return self.release == 1 and (root is None or bool(self.find(root, *self._questions_file("train", True))))
 
     def scoring(self, choices: bool) -> str:
+        """Both tasks use the official ten-answer accuracy."""
         return "vqa"
 
+    def key_files(self) -> list[tuple[str, str]]:
+        """The annotations of train and val."""
+        return [self._annotations_file(split) for split in ("train", "val")]
+
     def downloads(self) -> dict[str, float]:
+        """The questions, annotations and photos of each split."""
         splits = ["train", "val", "test"][: 3 if self.test else 2]
         text = [self._questions_file(split, False) for split in splits] + [*map(self._annotations_file, splits[:2])]
         images = {f"{IMAGES_URL}/{SUBSETS[split]}.zip": IMAGE_GB[SUBSETS[split]] for split in splits}
@@ -77,7 +86,7 @@ class VQA(Published):
 
     def _splits(self, root: Path | None, choices: bool) -> list[str]:
         if choices and self.release == 2:
-            raise UserError("VQA v2 has no choices. Use an open-ended recipe, such as conf/lstm.yaml.")
+            raise UserError("VQA v2 has no choices. Use an open-ended recipe, such as `recipe=conf/lstm.yaml`.")
         tests = ("test", "test-dev") if self.test else ()
         return ["train", "val", *(split for split in tests if self.find(root, *self._questions_file(split, choices)))]
 

@@ -12,10 +12,12 @@ import pyarrow.parquet as pq
 
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import replacing, write_json
-from lightning_vqa.tables.sheets import FORMULA, SUFFIXES
+from lightning_vqa.tables.delimited import FORMULA
+from lightning_vqa.tables.opening import SUFFIXES
 
 
 def check_table_name(path: Path) -> None:
+    """Refuse a name whose suffix is not that of a table, before the work that it is to hold."""
     if path.suffix.lower() not in SUFFIXES:
         raise UserError(f"Cannot write {path}. End its name with one of: {', '.join(SUFFIXES)}.")
 
@@ -35,7 +37,7 @@ def write_table(path: Path, rows: Iterable[dict[str, Any]]) -> None:
             _write_workbook(scratch, _lines(rows))
         else:
             with scratch.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark to read UTF-8.
-                writer = csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",")
+                writer = csv.writer(file, delimiter="," if suffix == ".csv" else "\t")
                 writer.writerows(map(_defused, line) for line in _lines(rows))
 
 

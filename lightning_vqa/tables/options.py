@@ -1,0 +1,42 @@
+"""Choices that carry their letters, in their own cells or inside the question."""
+
+import re
+from itertools import pairwise
+from string import ascii_uppercase
+
+_LETTERED = re.compile(r"\(?([A-Za-z])\s?[.):]\s*(.*)", re.DOTALL)
+_MARK = re.compile(r"(?<![^\s,;])\(?([A-Z])(?:[.:]\s|\)\s?)\s*")
+_OPENS_A_LIST = re.compile(r"(?:[\n?.:\uff1f]\s*)$")
+_HEADING = re.compile(r"^Question:\s*|\b(?:Options|Choices)\s*:\s*$", re.IGNORECASE)
+_INSTRUCTION = re.compile(r"^(?:please )?(?:answer|select|choose|respond|reply)\b.*", re.IGNORECASE | re.MULTILINE)
+
+
+def without_letters(options: list[str]) -> list[str]:
+    """`A: red` and `B: blue` as `red` and `blue`, if every option starts with its own letter."""
+    bare = []
+    for position, option in enumerate(options):
+        lettered = _LETTERED.match(option)
+        if option and not (lettered and ord(lettered[1].upper()) - ord("A") == position):
+            return options
+        bare.append(lettered[2] if lettered else "")
+    return bare if any(bare) else options
+
+
+def inline_options(text: str) -> tuple[str, list[str]] | None:
+    """The question and the options of a text that lists them after it as A, B and so on."""
+    if "A" not in text or "B" not in text:  # Most questions end here, at little cost.
+        return None
+    marks: list[re.Match[str]] = []
+    for mark in _MARK.finditer(text):
+        if mark[1] == "A" and _OPENS_A_LIST.search(text[: mark.start()]):
+            marks = [mark]
+        elif marks and ascii_uppercase.index(mark[1]) == len(marks):
+            marks.append(mark)
+    if len(marks) < 2:
+        return None
+    last, _, afterwards = text[marks[-1].end() :].partition("\n")
+    options = [text[mark.end() : after.start()].strip().rstrip(",;") for mark, after in pairwise(marks)]
+    question = f"{_HEADING.sub('', text[: marks[0].start()]).strip()}\n{_INSTRUCTION.sub('', afterwards).strip()}"
+    if last.rstrip().endswith("?") or not question.strip():  # The letters label things that the question goes on about.
+        return None
+    return question.strip(), [*options, last.strip()]

@@ -1,0 +1,62 @@
+"""Fields inside objects, and lists of questions inside a row."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from lightning_vqa.tables.names import is_named, name_key
+from lightning_vqa.tables.sheets import Record, Sheet
+
+_DEPTH = 3
+
+
+def lift_nested_fields(sheet: Sheet) -> Sheet:
+    """Give each field of an object a column, named as in `meta.patient`."""
+    parents = [
+        column
+        for column in sheet.columns
+        if column not in sheet.image_columns and any(_has_fields(column, cell) for cell in sheet.sampled(column))
+    ]
+    if not parents:
+        return sheet
+
+    def lifted(record: Record) -> list[Record]:
+        return [{name: cell for parent in parents for name, cell in _leaves(parent, record.get(parent))}]
+
+    names = [name for record in sheet.sample for name, cell in lifted(record)[0].items() if cell is not None]
+    return sheet.reshaped(parents, names, lifted, nested_columns=[name for name in names if name not in parents])
+
+
+def unfold_question_lists(sheet: Sheet, question_column: str) -> Sheet:
+    """Give each question in a row's list, such as one photo's `qa_pairs`, a row of its own."""
+
+    def asks(item: Any) -> bool:
+        names = {name_key(question_column), "question", "q"}
+        return isinstance(item, dict) and not names.isdisjoint(map(name_key, item))
+
+    for column in sheet.columns:
+        items = [item for cell in sheet.sampled(column) if isinstance(cell, list) for item in cell]
+        if items and all(map(asks, items)) and name_key(question_column) not in map(name_key, sheet.columns):
+            break
+    else:
+        return sheet
+
+    def questions(record: Record) -> list[Record]:
+        cell = record.get(column) or []
+        return [item if isinstance(item, dict) else {} for item in cell] if isinstance(cell, list) else [{}]
+
+    return sheet.reshaped([column], [name for item in items for name in item], questions, unfolded=True)
+
+
+def _has_fields(name: str, cell: Any) -> bool:
+    """Objects that are choices by letter, answers or an image are read whole."""
+    if not isinstance(cell, dict) or not cell or is_named(name, "choices", "answer", "answers", "image"):
+        return False
+    return any(len(str(key)) > 1 for key in cell)
+
+
+def _leaves(path: str, cell: Any, depth: int = _DEPTH) -> Iterator[tuple[str, Any]]:
+    if depth and _has_fields(path.rpartition(".")[2], cell):
+        for key, value in cell.items():
+            yield from _leaves(f"{path}.{key}", value, depth - 1)
+    else:
+        yield path, cell

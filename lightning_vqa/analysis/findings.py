@@ -8,7 +8,8 @@ from lightning_vqa.data.batches import Prediction
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import write_json
 from lightning_vqa.tables.labels import infer_reading, read_label
-from lightning_vqa.tables.sheets import as_text, column_key, open_sheet
+from lightning_vqa.tables.opening import open_sheet
+from lightning_vqa.tables.sheets import as_text, column_key
 from lightning_vqa.tables.writing import write_table
 from lightning_vqa.training.outputs import records
 from lightning_vqa.training.scoring import score_rows

@@ -11,12 +11,8 @@ from lightning_vqa.chunking import chunks
 from lightning_vqa.encoders.pictures import open_picture
 from lightning_vqa.errors import UserError
 from lightning_vqa.inference.model import VQAModel, from_pretrained
-from lightning_vqa.sources.images import FolderImages, cell_bytes
-from lightning_vqa.sources.table import images_beside
-from lightning_vqa.tables.columns import Columns, Layout
-from lightning_vqa.tables.sheets import as_text, open_sheet
+from lightning_vqa.sources import Columns, Prompt, Table, read_prompts
 from lightning_vqa.tables.writing import check_table_name, write_table
-from lightning_vqa.text import check_question
 
 _CHUNK = 512
 
@@ -51,40 +47,25 @@ def main(arguments: list[str]) -> None:
     check_table_name(out)
     if out.exists():
         raise UserError(f"{out} exists. Remove it, or choose another --out.")
-    layout = Layout(open_sheet(options.table, options.columns.question or "question"), options.columns, "--columns")
     model = from_pretrained(options.model, device=options.device)
-    write_table(
-        out, answer_table(model, layout, images_beside(options.table, options.image_folder), options.skip_bad_images)
-    )
+    needed = tuple(field for field in ("image", "story", "choices") if getattr(model.needs, field))
+    prompts = read_prompts(Table(options.columns, image_folder=options.image_folder), options.table, needed)
+    write_table(out, answer_table(model, list(prompts), options.skip_bad_images))
     print(f"Predictions are in {out}")
 
 
-def answer_table(model: VQAModel, layout: Layout, images: FolderImages, skip_bad_images: bool) -> list[dict[str, Any]]:
+def answer_table(model: VQAModel, prompts: list[Prompt], skip_bad_images: bool) -> list[dict[str, Any]]:
     """The table's rows in their own order, each with a prediction and its confidence."""
-    needs, sheet = model.needs, layout.sheet
-    for field in ("image", "story", "choices"):
-        if getattr(needs, field) and not (layout.choices if field == "choices" else field in layout.fields):
-            raise UserError(layout.lacks(field))
-    kept = [name for name in sheet.columns if name not in sheet.image_columns]
-    added = [f"model_{name}" if name in kept else name for name in ("prediction", "confidence")]
+    needs = model.needs
+    added = [f"model_{name}" if name in prompts[0].cells else name for name in ("prediction", "confidence")]
     rows, asked = [], []
-    for number, record in sheet.read(sheet.columns):
-        try:
-            question, story = layout.text(record, "question"), layout.text(record, "story")
-            choices = [choice for choice in layout.options(record) if choice]
-            check_question(question, choices, story)
-            if needs.choices and not choices:
-                raise UserError("there are no choices")
-        except UserError as error:
-            raise UserError(f"{sheet.name}, row {number}: {error}.") from None
-        image: Path | bytes | None = None
-        if needs.image:
-            cell = record.get(layout.fields["image"])
-            image = cell_bytes(cell) or b"" if layout.embeds_images else images.path(as_text(cell).replace("\\", "/"))
-        rows.append({name: record.get(name) for name in kept} | dict.fromkeys(added))
-        asked.append((image, question, choices, story))
-    if not rows:
-        raise UserError(f"{sheet.name} has no rows.")
+    for prompt in prompts:
+        if needs.choices and not prompt.choices:
+            raise UserError(f"{prompt.place}: there are no choices.")
+        if needs.image and prompt.image is None:
+            raise UserError(f"{prompt.place}: there is no image.")
+        rows.append(prompt.cells | dict.fromkeys(added))
+        asked.append((prompt.image if needs.image else None, prompt.question, prompt.choices, prompt.story))
     problems = _bad_images({image for image, *_ in asked if image is not None})
     if problems and not skip_bad_images:
         advice = "Mend these, or leave their rows unanswered with --skip_bad_images."

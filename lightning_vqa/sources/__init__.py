@@ -4,6 +4,7 @@ from lightning_vqa.sources.aokvqa import AOKVQA
 from lightning_vqa.sources.babi import Babi
 from lightning_vqa.sources.base import Source
 from lightning_vqa.sources.cauldron import Cauldron
+from lightning_vqa.sources.daquar import DAQUAR
 from lightning_vqa.sources.easy_vqa import EasyVQA
 from lightning_vqa.sources.finding import find_source
 from lightning_vqa.sources.hub import Hub
@@ -17,6 +18,7 @@ from lightning_vqa.tables.columns import Columns
 
 __all__ = [
     "AOKVQA",
+    "DAQUAR",
     "VQA",
     "VQARAD",
     "Babi",

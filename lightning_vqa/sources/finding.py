@@ -12,6 +12,7 @@ from lightning_vqa.errors import UserError
 from lightning_vqa.sources.aokvqa import AOKVQA
 from lightning_vqa.sources.babi import Babi
 from lightning_vqa.sources.base import Source
+from lightning_vqa.sources.daquar import DAQUAR
 from lightning_vqa.sources.hub import Hub, is_hub_id
 from lightning_vqa.sources.in_memory import InMemory
 from lightning_vqa.sources.local import LocalFiles
@@ -50,7 +51,7 @@ def find_source(data: Any, source: Source | None = None) -> tuple[Source, Path |
 
 def _recognised(path: Path) -> Source:
     """The data set whose official files are at a path, or else a table."""
-    official: list[Published] = [Visual7W(), VQA(release=2), VQA(release=1), Babi()]
+    official: list[Published] = [Visual7W(), VQA(release=2), VQA(release=1), Babi(), DAQUAR()]
     for source in official:
         if source.is_at(path):
             return source

@@ -43,9 +43,7 @@ class Hub(Tabular):
 
     title = "Hub data set"
     safe_options = ("subset", "revision", "columns", "answer_is", "metric")
-    publisher_files: ClassVar[str | None] = (
-        None  # The names of a data set's own files, which the root may hold instead.
-    )
+    publisher_files: ClassVar[str | None] = None  # The names of a data set's own files, which the root may hold.
 
     @property
     def results_format(self) -> str | None:  # type: ignore[override]

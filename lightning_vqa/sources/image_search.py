@@ -181,9 +181,8 @@ def _splits_in(path: str) -> set[str | None]:
 
 
 def _comparable(name: str) -> str:
-    return unicodedata.normalize(
-        "NFC", name
-    ).casefold()  # macOS and Windows tell neither case nor accents' forms apart.
+    """macOS and Windows tell neither case nor the forms of an accent apart."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _file_names(folder: Path) -> list[str]:

@@ -50,17 +50,17 @@ def read_prompts(source: Source, root: Path | None, needed: tuple[str, ...] = ()
     for part in parts:
         part.settle_ids()
         images = _embedded_images(part) if part.layout.embeds_images else _image_files(source, root, part)
-        for entry, record, image in zip(part.entries, part.records, images, strict=True):
-            cells = {name: record.get(name) for name in kept}
+        for entry, image in zip(part.entries, images, strict=True):
+            cells = {name: entry.cells.get(name) for name in kept}
             yield Prompt(cells, image, entry.question, entry.choices, entry.story, entry.place)
 
 
 def _embedded_images(part: SheetContents) -> list[Path | bytes | None]:
     part.name_embedded_images({})
     contents: dict[str | None, Path | bytes | None] = {None: None}
-    for entry, record in zip(part.entries, part.records, strict=True):
+    for entry in part.entries:
         if entry.image == f"{part.layout.sheet.name}#{entry.number}":
-            contents[entry.image] = image_bytes(row_images(part.layout, record)[0]) or b""
+            contents[entry.image] = image_bytes(row_images(part.layout, entry.cells)[0]) or b""
     return [contents[entry.image] for entry in part.entries]
 
 

@@ -16,10 +16,10 @@ from lightning_vqa.sources.images import CellImages, Images
 from lightning_vqa.sources.tasks import task_entries, task_row
 from lightning_vqa.tables.columns import Columns, Layout
 from lightning_vqa.tables.contents import Contents
-from lightning_vqa.tables.entries import row_images
+from lightning_vqa.tables.entries import Entry, row_images
 from lightning_vqa.tables.labels import Reading
 from lightning_vqa.tables.names import counted
-from lightning_vqa.tables.sheets import Sheet
+from lightning_vqa.tables.sheets import Record, Sheet
 
 
 class Tabular(Source):
@@ -49,13 +49,16 @@ class Tabular(Source):
     def rows(self, root: Path | None, choices: bool) -> Generator[Row, None, Description]:
         """The questions that fit the task. The description counts those that do not."""
         sheets, unused_files = self.sheets(root)
-        contents = Contents(sheets, self.columns, self.extra_columns)
-        contents.settle_right_choices(self.answer_is)
-        self.adjust(contents, choices)
-        scoring = self.scoring(choices)
-        for entry in task_entries(contents, choices, scoring):
+        contents, scoring = Contents(sheets, self.columns, self.extra_columns), self.scoring(choices)
+        for entry in self._task_entries(contents, choices):
             yield task_row(entry, choices, scoring)
         return self._describe(contents, unused_files)
+
+    def own_rows(self, root: Path | None, choices: bool) -> list[Record]:
+        """For each row of `table`, every cell that the user's files have for it, under their own column names."""
+        contents = Contents(self.sheets(root)[0], self.columns, self.extra_columns, whole=True)
+        columns = dict.fromkeys(name for part in contents.parts for name in part.layout.sheet.columns)
+        return [{name: entry.cells.get(name) for name in columns} for entry in self._task_entries(contents, choices)]
 
     def table(self, root: Path | None = None, choices: bool = True) -> pa.Table:
         """Every question. Images are sought afresh each time, since they may have come or moved since it was read."""
@@ -86,6 +89,11 @@ class Tabular(Source):
     def names_identify_photos(self, root: Path | None) -> bool:
         """Only a column of image ids can vouch for that."""
         return bool(self.columns.image_id and self._any_description(root).image_shards)
+
+    def _task_entries(self, contents: Contents, choices: bool) -> list[Entry]:
+        contents.settle_right_choices(self.answer_is)
+        self.adjust(contents, choices)
+        return task_entries(contents, choices, self.scoring(choices))
 
     def _any_description(self, root: Path | None) -> Description:
         """Both tasks have the same images, so whichever has been read will do."""

@@ -12,20 +12,19 @@ from lightning_vqa.tables.entries import Entry, read_entry
 from lightning_vqa.tables.groups import choose_group
 from lightning_vqa.tables.labels import Reading, infer_reading, read_label
 from lightning_vqa.tables.names import a_few, counted, name_key, split_named
-from lightning_vqa.tables.sheets import Record, Sheet, as_text
+from lightning_vqa.tables.sheets import Sheet, as_text
 
 _MOST_TYPES = 50
 _TAG_FIELDS = ("id", "image_id", "split", "type", "group")
 
 
 class SheetContents:
-    """One sheet's questions.
+    """One sheet's questions. With `whole`, each keeps every cell of its row.
 
     Attributes:
         entries: The questions.
         tags: The cells of each column that labels them, as an id or a patient does.
         fields: The column that each field was read from.
-        records: Every cell of each question's row, if `whole` asks for them.
     """
 
     def __init__(self, layout: Layout, extra_columns: Sequence[str] = (), whole: bool = False) -> None:
@@ -35,7 +34,6 @@ class SheetContents:
         tagged += [name for name in extra_columns if name in sheet.columns]
         self.tags: dict[str, list[str]] = {name: [] for name in tagged}
         self.entries: list[Entry] = []
-        self.records: list[Record] = []
         needed = list(dict.fromkeys([*layout.fields.values(), *layout.choices, *layout.images, *tagged]))
         rows = sheet.read(sheet.columns) if whole else sheet.skim(needed)
         for number, record in tqdm(rows, f"Reading {sheet.name}", unit=" rows", delay=2, leave=False):
@@ -43,7 +41,7 @@ class SheetContents:
             for name, cells in self.tags.items():
                 cells.append(as_text(record.get(name)))
             if whole:
-                self.records.append(record)
+                self.entries[-1].cells = record
 
     def settle_splits(self) -> None:
         """Give each question the split of its file, or else the one that its row names."""
@@ -99,6 +97,10 @@ class SheetContents:
                 raise entry.error(f"the image {a_few([entry.image])!r} is neither an image nor a row that has one")
             entry.image = name
 
+    def tag_named(self, column: str) -> str:
+        """How this sheet spells the name of a column that labels questions, if it has that column."""
+        return next((name for name in self.tags if name_key(name) == name_key(column)), "")
+
     def unused_columns(self, extra_columns: Sequence[str] = ()) -> list[str]:
         """The columns that play no part."""
         used = {*self.fields.values(), *self.layout.choices, *self.layout.images, *self.layout.by, *extra_columns}
@@ -106,16 +108,19 @@ class SheetContents:
 
     def _settle(self, field: str, fits: Callable[[list[str]], bool]) -> list[str] | None:
         """The cells of a field's certain column, or of the first guess that they bear out."""
-        if field not in self.fields:
-            self.fields |= {field: name for name in reversed(self.layout.guesses[field]) if fits(self.tags[name])}
+        for name in self.layout.guesses[field]:
+            if field not in self.fields and fits(self.tags[name]):
+                self.fields[field] = name
         return self.tags[self.fields[field]] if field in self.fields else None
 
 
 class Contents:
     """The questions of all of a table's sheets, with notes on how they were read."""
 
-    def __init__(self, sheets: Iterable[Sheet], columns: Columns, extra_columns: Sequence[str] = ()) -> None:
-        self.parts = [SheetContents(Layout(sheet, columns), extra_columns) for sheet in sheets]
+    def __init__(
+        self, sheets: Iterable[Sheet], columns: Columns, extra_columns: Sequence[str] = (), whole: bool = False
+    ) -> None:
+        self.parts = [SheetContents(Layout(sheet, columns), extra_columns, whole) for sheet in sheets]
         self.entries = [entry for part in self.parts for entry in part.entries]
         self.notes = [note for part in self.parts for note in part.layout.sheet.notes]
         if not self.entries:
@@ -135,8 +140,7 @@ class Contents:
         """Each question's cell in a column that labels it, however each sheet spells its name."""
         cells = []
         for part in self.parts:
-            found = (part.tags[name] for name in part.tags if name_key(name) == name_key(column))
-            cells += next(found, [""] * len(part.entries))
+            cells += part.tags.get(part.tag_named(column), [""] * len(part.entries))
         return cells
 
     def settle_right_choices(self, reading: Reading | None) -> None:
@@ -170,14 +174,15 @@ class Contents:
         if column is None:
             return
         for part in self.parts:
-            part.fields |= {"group": name for name in part.tags if name_key(name) == name_key(column)}
+            if name := part.tag_named(column):
+                part.fields["group"] = name
         for entry, cell in zip(self.entries, self.cells(column), strict=True):
             if given and not cell:
                 raise entry.error("the group is empty")
             entry.group = cell or None
 
     def _group_copies(self) -> None:
-        """Benchmarks repeat a question with its choices rotated, and a model must not train on one and test on another."""
+        """Benchmarks repeat a question with its choices rotated. No model may train on one and test on another."""
         copies = defaultdict(list)
         for entry in self.entries:
             if entry.options and entry.group is None:

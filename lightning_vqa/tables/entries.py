@@ -1,7 +1,7 @@
 """One row of a table as a question."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from sys import intern
 from typing import Any
 
@@ -16,6 +16,7 @@ from lightning_vqa.tables.sheets import Record, as_text
 from lightning_vqa.text import check_question
 
 _LONGEST_PATH = 2_000
+_NO_CELLS: Mapping[str, Any] = {}
 
 
 @dataclass(slots=True)
@@ -37,6 +38,7 @@ class Entry:
     group: str | None = None
     by: dict[str, str] | None = None
     position: int | None = None  # Of the right option.
+    cells: Mapping[str, Any] = field(default_factory=lambda: _NO_CELLS)  # The whole row, where it is asked for.
 
     @property
     def choices(self) -> list[str]:
@@ -62,7 +64,7 @@ def read_entry(layout: Layout, number: int, record: Record) -> Entry:
         raise UserError(f"{layout.sheet.name}, row {number}: {problem}.") from None
 
 
-def row_images(layout: Layout, record: Record) -> list[Any]:
+def row_images(layout: Layout, record: Mapping[str, Any]) -> list[Any]:
     """The images of a row, or their paths."""
     return [image for column in layout.images for image in images_in(record.get(column))]
 

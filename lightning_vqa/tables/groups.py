@@ -12,7 +12,7 @@ _FEW_TOPICS = 10
 
 
 def group_rank(column: str) -> int:
-    """0 unless a column is named like `patient`, `PatientID` or `anon_subject_no`; else low for a wide kind of group."""
+    """Above 0 for a name such as `patient`, `PatientID` or `anon_subject_no`, and lower for a wider kind of group."""
     name, inner_name = " ".join(words(column)), " ".join(words(column.rpartition(".")[2]))
     for rank, owner in enumerate(_OWNERS, 1):
         if inner_name == owner or (owner != "group" and re.fullmatch(rf"(?:.* )?{owner} ?{_ID}", name)):

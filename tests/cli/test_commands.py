@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from lightning_vqa import cli
-from lightning_vqa.tables.sheets import open_sheet
+from lightning_vqa.tables.opening import open_sheet
 from tests.support import samples
 from tests.support.commands import PROJECT, fit, fit_arguments, metrics_of, python, run
 from tests.support.tiny_models import BACKBONE

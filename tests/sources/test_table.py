@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from lightning_vqa.errors import UserError
 from lightning_vqa.sources import Columns, Table
-from lightning_vqa.tables.sheets import SUFFIXES
+from lightning_vqa.tables.opening import SUFFIXES
 from lightning_vqa.tables.writing import write_table
 from tests.support import samples
 

@@ -1,0 +1,4 @@
+# DAQUAR, open-ended questions on indoor photos, from its publisher.
+data:
+  source:
+    class_path: DAQUAR

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ def find_source(data: Any, source: Source | None = None) -> tuple[Source, Path |
     if is_hub_id(path.as_posix()) and path.suffix.lower() not in (*SUFFIXES, ".zip") and not path.parent.exists():
         known = [kind() for kind in _KNOWN_REPOS if kind.repo == path.as_posix() and source is None]
         kind = type(source) if isinstance(source, Hub) else Hub
-        return known[0] if known else kind(**_options_for(kind, source) | {"repo": path.as_posix()}), None
+        return known[0] if known else replace(kind(**_options_for(kind, source)), repo=path.as_posix()), None
     raise UserError(f"There is no file or folder {path}. Give a table, a folder, a zip, or a Hub id as OWNER/NAME.")
 
 

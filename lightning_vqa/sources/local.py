@@ -59,7 +59,7 @@ class LocalFiles:
             return SearchedImages(folder, under=folder)
         names = [name for name in self.tables() if not name.endswith(".txt")] or self.tables()
         nearest = [Path(name).parent for name in names if name.count("/") == names[0].count("/")]
-        start = self._folder / os.path.commonpath(nearest or [""])
+        start = self._folder / os.path.commonpath(nearest or [Path()])
         return SearchedImages(start, start / "images", under=self._folder)
 
     @property

@@ -82,7 +82,7 @@ def test_aokvqa_has_both_tasks(tmp_path):
     assert (len(written), written[0]["answers"]) == (11, ["it's green"] * 10)
 
 
-def test_cauldron_prompts_become_questions(tmp_path, server, caplog):
+def test_cauldron_prompts_become_questions(tmp_path, server):
     prompt = "Question: Where is it?\nChoices:\nA. Here.\nB. There.\nC. Up.\nD. Down.\nAnswer with the letter."
     turns = [{"user": prompt, "assistant": "Answer: B"}] * 2 + [{"user": "Describe it.", "assistant": "Red."}]
     features = write_shards(
@@ -92,7 +92,7 @@ def test_cauldron_prompts_become_questions(tmp_path, server, caplog):
     server.publish("HuggingFaceM4/the_cauldron", tmp_path / "repo")
     row = Cauldron().questions()[0]
     assert (row["question"], row["answers"], row["label"], row["type"]) == ("Where is it?", ["There."], 1, "where")
-    assert "12 prompts" in caplog.text
+    assert "Left out 12 prompts with no choices." in Cauldron().notes(None)
     assert fit("mlp", None, tmp_path / "run", data="visual7w_cauldron")["test/questions"] == 2
 
 
@@ -109,5 +109,5 @@ def test_class_labels_are_read_by_name_and_columns_are_mapped(tmp_path):
 
 
 def test_an_unknown_repo_is_a_clear_error():
-    with pytest.raises(UserError, match=r"nobody/nothing.*--data\.root"):
+    with pytest.raises(UserError, match=r"nobody/nothing.*data\.root"):
         Hub("nobody/nothing").questions()

@@ -61,7 +61,7 @@ def test_a_broken_download_resumes(tmp_path, server):
 
 
 def test_a_dead_link_names_the_file_and_how_to_supply_it(server):
-    with pytest.raises(UserError, match=r"dataset_v7w_telling\.zip.*404.*--data\.root"):
+    with pytest.raises(UserError, match=r"dataset_v7w_telling\.zip.*404.*data\.root"):
         Visual7W(mirror=f"{server.url}/files/gone").questions()
 
 

@@ -102,12 +102,12 @@ def test_formulas_are_written_as_text(tmp_path):
 
 
 def test_other_column_names_are_mapped_and_the_error_says_how():
-    content = CLEAN.replace("image,", "img,").replace("answer", "label")
-    with pytest.raises(UserError, match=r"img, question, label.*--data\.source\.columns\.answer"):
+    content = CLEAN.replace("image,", "pic,").replace(".png", "").replace("answer", "truth")
+    with pytest.raises(UserError, match=r"pic, question, truth.*`data\.source\.columns\.answer"):
         read(content)
-    with pytest.raises(UserError, match=r"--data\.source\.columns\.image"):
-        Table().images(Path("data.csv"))
-    assert essentials(read(content, columns=Columns(image="img", answer="label"))) == EXPECTED
+    with pytest.raises(UserError, match=r"`data\.source\.columns\.image"):
+        Table(Columns(answer="truth")).images(Path("data.csv"))
+    assert essentials(read(content, columns=Columns(image="pic", answer="truth")))[0] == ("a", *EXPECTED[0][1:])
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,6 @@ def test_an_ambiguous_answer_is_asked_about(row, reading, right):
         ("1,q,x|y,x", "id '1' was already used"),
         ("2,,x|y,x", "question is empty"),
         ("2,q,x|y,", "answer is empty"),
-        ("2,q,x,x", "two or more choices"),
         ("2,q, or not,x|y,x", "more cells than columns"),
         ('2,"q,x|y,x', "quote"),
         (f"2,{'word ' * 10_000},x|y,x", "the limit is 10,000"),
@@ -166,9 +165,23 @@ def test_a_bad_row_is_named(row, message):
         read(f"id,question,choices,answer\n1,q,x|y,x\n{row}", choices=True)
 
 
-def test_another_encoding_is_refused_by_name():
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_excels_own_encodings(encoding):
+    assert essentials(read(CLEAN.encode(encoding))) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Какого цвета эта дверь?,красная", "cp1251"), ("这扇门是什么颜色？,红色", "gbk")],  # noqa: RUF001
+)
+def test_another_encoding_is_refused_by_name(text, encoding):
     with pytest.raises(UserError, match="UTF-8"):
-        read(CLEAN.encode("cp1252"))
+        read(f"question,answer\n{text}\n".encode(encoding))
+
+
+def test_choices_that_were_not_told_apart_are_an_error():
+    with pytest.raises(UserError, match=r"row 2: .*two or more choices"):
+        read("question,choices,answer\nq,x or y,x", choices=True)
 
 
 def test_a_recipe_that_needs_choices_names_the_one_that_does_not():
@@ -189,6 +202,8 @@ def test_image_paths_are_relative_to_the_table(tmp_path):
 def test_a_table_that_looks_like_a_split_is_never_passed_over(tmp_path):
     for name in ("train.csv", "test_set.csv"):
         (tmp_path / name).write_text(CLEAN)
+    assert Table().table(tmp_path, choices=False)["split"].to_pylist() == ["train", "train", "test", "test"]
+    (tmp_path / "test_set.csv").write_text(CLEAN.replace("question", "asked"))
     with pytest.raises(UserError, match=r"test_set\.csv"):
         Table().questions(tmp_path, choices=False)
 

@@ -38,7 +38,7 @@ def unfold_label_studio(sheet: Sheet, question_column: str) -> Sheet:
 def _flat_task(task: Record) -> Record:
     """A task of the full export as the minimal export has it: its data, and each control's answers."""
     data = {name: _as_path(cell) for name, cell in _object(task.get("data")).items()}
-    answers = defaultdict(list)
+    answers: dict[str, list[str]] = defaultdict(list)
     for annotation in _objects(task.get("annotations")):
         for result in [] if annotation.get("was_cancelled") else _objects(annotation.get("result")):
             given = _object(result.get("value")).get("choices" if result.get("type") == "choices" else "text")

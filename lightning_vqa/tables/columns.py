@@ -146,7 +146,7 @@ class Layout:
         return named or sorted(embedded) or [name for name in self._free(self.sheet.columns) if self._has_paths(name)]
 
     def _has_paths(self, column: str) -> bool:
-        cells = self.sheet.sampled(column)
+        cells = [] if group_rank(column) else self.sheet.sampled(column)
         return bool(cells) and all(isinstance(cell, str) and cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells)
 
     def _choice_series(self) -> list[str]:

@@ -44,7 +44,7 @@ def test_every_command_has_help_and_a_script(command, capsys):
         (["--data.rot", "x"], "rot"),
         (["--trainer.accelerator", "abacus"], "abacus"),
         (["--resume", "nowhere"], "no run to resume"),
-        (["--config", "conf/data/easy_vqa.yaml"], r"conf/data/table\.yaml"),
+        (["--config", "conf/data/easy_vqa.yaml"], r"is not easy-VQA"),
     ],
 )
 def test_a_mistake_is_one_message_and_leaves_no_folder(tables, tmp_path, options, message):

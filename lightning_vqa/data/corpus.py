@@ -1,85 +1,98 @@
-"""A source's table as integer arrays, without a Python object per row."""
+"""A source's questions, with what identifies their photos and the features of those photos."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import torch
 
-from lightning_vqa.data.batches import Questions
-from lightning_vqa.data.ragged import Ragged
-from lightning_vqa.errors import UserError
-from lightning_vqa.metrics.answers import answer_type
-from lightning_vqa.networks.batch import Needs
-
-
-def factorise(*columns: pa.ChunkedArray) -> tuple[list[str], list[np.ndarray]]:
-    """The distinct strings of some columns, and each column as indices into them, with -1 for null."""
-    encoded = pa.chunked_array([chunk for c in columns for chunk in c.chunks], pa.string()).dictionary_encode()
-    indices = [chunk.indices.fill_null(-1).to_numpy() for chunk in encoded.chunks] or [np.empty(0, np.int32)]
-    values = encoded.chunks[-1].dictionary.to_pylist() if encoded.chunks else []
-    return values, np.split(np.concatenate(indices), np.cumsum([len(column) for column in columns])[:-1])
+from lightning_vqa.chunking import even_parts
+from lightning_vqa.data import groups
+from lightning_vqa.data.questions import QuestionTable
+from lightning_vqa.encoders.spec import EncoderSpec
+from lightning_vqa.errors import NoImages
+from lightning_vqa.features.images import EncodedImages, Survey, encode_images, survey_images
+from lightning_vqa.features.rows import Features
+from lightning_vqa.metrics.answers import score_tied
+from lightning_vqa.sources import Source
 
 
-def _lengths(lists: pa.ChunkedArray) -> np.ndarray:
-    return pc.list_value_length(lists).fill_null(0).to_numpy()
-
-
+@dataclass(frozen=True, eq=False)
 class Corpus:
-    def __init__(self, table: pa.Table) -> None:
-        if not len(table):
-            raise UserError("The data has no questions.")
-        self.table = table
-        self.image_names, (self.image,) = factorise(table["image"])
-        self.choice_counts = _lengths(table["choices"])
-        self.labelled = _lengths(table["answers"]) > 0
-        self.label = table["label"].fill_null(-1).to_numpy()
+    """A data set as read for one task. It knows nothing of splits or networks, so every fold and probe shares it."""
 
-    def __len__(self) -> int:
-        return len(self.table)
+    source: Source
+    root: Path | None
+    choices: bool  # Whether the task is multiple-choice.
+    table: QuestionTable
+    _encoded: dict[tuple[EncoderSpec, bytes], EncodedImages] = field(default_factory=dict, repr=False)
 
-    def column(self, name: str, rows: np.ndarray) -> list:
-        # Chunk by chunk, because Arrow's `take` would first copy the whole column into memory.
-        order = np.argsort(rows, kind="stable")
-        values, start = np.empty(len(rows), object), 0
-        for chunk in self.table[name].chunks:
-            inside = order[slice(*np.searchsorted(rows, [start, start + len(chunk)], sorter=order))]
-            values[inside] = np.fromiter(chunk.take(rows[inside] - start).to_pylist(), object, len(inside))
-            start += len(chunk)
-        return values.tolist()
+    @classmethod
+    def read(cls, source: Source, root: Path | None, choices: bool) -> "Corpus":
+        """Read a source's questions. Its images are read only when they are needed."""
+        return cls(source, root, choices, QuestionTable(source.table(root, choices)))
 
     @cached_property
-    def answers(self) -> tuple[list[str], Ragged]:
-        texts, (indices,) = factorise(pc.list_flatten(self.table["answers"]))
-        return texts, Ragged.from_lengths(indices, _lengths(self.table["answers"]))
+    def survey(self) -> Survey | None:
+        """What identifies each image by its content, or None if the images are not at hand."""
+        with suppress(NoImages):
+            if self.table.image_names:
+                return survey_images(self.source.images(self.root), self.table.image_names)
+        return None
 
-    def answer_counts(self, rows: np.ndarray) -> dict[str, int]:
-        """How often people gave each answer to these rows, most common first."""
-        texts, answers = self.answers
-        wanted = np.zeros(len(self), bool)
-        wanted[rows] = True
-        counts = np.bincount(answers.values[np.repeat(wanted, np.diff(answers.offsets))], minlength=len(texts))
-        return {texts[text]: int(counts[text]) for text in np.argsort(-counts, kind="stable") if counts[text]}
+    @cached_property
+    def image_hashes(self) -> np.ndarray:
+        """A hash for each image, which it shares with its copies. It is the same whether or not a model sees them."""
+        names = self.table.image_names
+        if self.source.names_identify_photos(self.root) or self.survey is None:
+            return groups.hashes(names)
+        own = groups.hashes(key or name for key, name in zip(self.survey.digests, names, strict=True))
+        return groups.merge_copies(own, self.survey.signatures)
 
-    def types(self, rows: np.ndarray) -> list[str]:
-        """The source's types, or else VQA's answer types."""
-        if self.table["type"].null_count < len(self):
-            return [name or "untyped" for name in self.column("type", rows)]
-        return [answer_type(max(answers, key=answers.count)) for answers in self.column("answers", rows)]
+    @cached_property
+    def photos(self) -> np.ndarray:
+        """The hash of each row's photo. A row with none goes by its group, or else by its question."""
+        return groups.subjects(self.table, self.image_hashes)
 
-    def index(self, needs: Needs) -> tuple[list[str], Questions]:
-        """The distinct texts that a network reads, and every row in terms of them."""
-        if needs.choices and self.choice_counts.min() < 2:
-            raise UserError("This recipe needs choices, and the data has none. Use conf/lstm.yaml.")
-        if needs.story and self.table["story"].null_count:
-            raise UserError("This recipe needs a story for each question, as in conf/data/babi.yaml.")
-        columns = {name: self.table[name] for name in ("question", "story") if getattr(needs, name)}
-        if needs.choices:
-            columns["choices"] = pc.list_flatten(self.table["choices"])
-        texts, indices = factorise(*columns.values())
-        fields: dict = dict(zip(columns, indices, strict=False))
-        if needs.choices:
-            fields["choices"] = Ragged.from_lengths(fields["choices"], self.choice_counts)
-        if needs.head:
-            fields["answer_texts"], fields["answers"] = self.answers
-        return texts, Questions(image=self.image, label=self.label, **fields)
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """The hash of each row's group. Rows of one group are never split, and are not counted as independent."""
+        return groups.link_groups(self.table, self.photos)
+
+    def encode(self, spec: EncoderSpec, device: torch.device, rows: np.ndarray) -> EncodedImages:
+        """The features of these rows' images, found by `table.image`. Other images' are not present."""
+        table = self.table
+        wanted = np.unique(table.image[rows[table.has_image[rows]]])
+        key = spec, wanted.tobytes()
+        if key not in self._encoded:
+            names = [table.image_names[image] for image in wanted.tolist()]
+            found = encode_images(self.source.images(self.root), names, spec, device)
+            if len(found.problems) == len(names):
+                name, problem = next(iter(found.problems.items()), ("these rows", "they have none"))
+                raise NoImages(f"None of the {len(names):,} images can be used. Of {name}, in {self.root}: {problem}.")
+            spread = {name: _placed(part, wanted, len(table.image_names) + 1) for name, part in found.features.items()}
+            self._encoded[key] = self._encoded[found.spec, key[1]] = replace(found, features=spread)
+        return self._encoded[key]
+
+    def score(self, rows: np.ndarray, predictions: Sequence[Sequence[str]]) -> np.ndarray:
+        """Each row's score, from 0 to 1. A prediction is all of the answers that tied for first."""
+        parts = even_parts(np.arange(len(rows)))
+        return np.array([score for part in parts for score in self._score(rows[part], [predictions[p] for p in part])])
+
+    def _score(self, rows: np.ndarray, predictions: list[Sequence[str]]) -> list[float]:
+        rule, table = self.source.scoring(self.choices), self.table
+        if self.choices and rule == "exact" and table.has_label[rows].all():
+            # By position, because the choices CO and Co are not one answer.
+            pairs = zip(predictions, table.column("choices", rows), table.label[rows].tolist(), strict=True)
+            return [tied.count(choices[label]) / max(len(tied), 1) for tied, choices, label in pairs]
+        return [score_tied(rule, *pair) for pair in zip(predictions, table.column("answers", rows), strict=True)]
+
+
+def _placed(features: Features, items: np.ndarray, count: int) -> Features:
+    """The features of some items, as those of `count` items of which the others have none."""
+    positions, present = np.zeros(count, np.int64), np.zeros(count, bool)
+    positions[items], present[items] = features.positions, features.present
+    return Features(features.rows, positions, present)

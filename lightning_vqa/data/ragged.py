@@ -6,17 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Ragged:
+    """List `i` is `values[offsets[i] : offsets[i + 1]]`."""
+
     values: np.ndarray
     offsets: np.ndarray
 
     @classmethod
     def from_lengths(cls, values: np.ndarray, lengths: Sequence[int] | np.ndarray) -> "Ragged":
+        """From the lists end to end, and their lengths."""
         return cls(values, np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]))
 
     @classmethod
     def from_lists(cls, lists: Iterable[Sequence[int]]) -> "Ragged":
+        """From Python lists, of which only one is held at a time."""
         lengths: list[int] = []
 
         def flattened() -> Iterable[int]:

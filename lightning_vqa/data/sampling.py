@@ -1,14 +1,39 @@
-"""Which rows go in which batch, on which rank."""
+"""Which rows go in which batch.
+
+Every rank's loader yields the same batches, and the module takes its rank's share of each. So ranks never disagree
+on the number of steps, no row is scored twice, and a recipe means the same on any number of them.
+"""
 
 import math
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
 
-from lightning_vqa.networks.batch import Batch
+if TYPE_CHECKING:
+    from lightning_vqa.data.module import VQAData
 
 RUN_LENGTH = 8
+
+
+class Rows:
+    """What a loader yields: some rows of some data, which a module turns into the tensors that its network reads."""
+
+    def __init__(self, data: "VQAData", split: str, numbers: np.ndarray, place: int, seed: tuple[int, ...] = ()) -> None:
+        self.data = data
+        self.split = split
+        self.numbers = numbers
+        self.place = place  # Of the batch in its epoch.
+        self.seed = seed  # For what is sampled in training.
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __repr__(self) -> str:
+        return f"Rows({len(self)} questions of {self.split})"
 
 
 def shuffle(rows: np.ndarray, photos: np.ndarray, rng: np.random.Generator, run_length: int) -> np.ndarray:
@@ -20,48 +45,53 @@ def shuffle(rows: np.ndarray, photos: np.ndarray, rng: np.random.Generator, run_
     return rows[np.argsort(rng.permutation(runs[-1] + 1)[runs], kind="stable")]
 
 
+def current_seed() -> int:
+    """Torch's seed or, among ranks, whose own seeds may differ, the one from `seed_everything`."""
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return int(os.environ.get("PL_GLOBAL_SEED", 0))
+    return torch.initial_seed()
+
+
 @dataclass
+class Sampler:
+    """What an epoch's order depends on. Lightning calls `set_epoch`."""
+
+    seed: int
+    epoch: int = 0
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the epoch whose order comes next."""
+        self.epoch = epoch
+
+
 class Loader:
-    """Whole batches for one rank. Every rank gets equally many, or DDP would hang."""
+    """A split in batches, with each photo's questions together."""
 
-    make_batch: Callable[[np.ndarray, np.random.Generator | None], Batch]
-    rows: np.ndarray
-    photos: np.ndarray
-    batch_size: int
-    rank: int = 0
-    world_size: int = 1
-
-
-@dataclass
-class TrainingLoader(Loader):
-    """The ranks share each global batch. Order and negatives depend on the seed and the epoch alone."""
-
-    seed: int = 0
-    epoch: Callable[[], int] = int
+    def __init__(self, data: "VQAData", split: str, batch_size: int) -> None:
+        self.data, self.split, self.batch_size = data, split, batch_size
+        self.rows, self.photos = data.splits[split], data.corpus.photos
 
     def __len__(self) -> int:
         return math.ceil(len(self.rows) / self.batch_size)
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[Rows]:
+        order = self.rows[np.argsort(self.photos[self.rows], kind="stable")]
+        for place in range(len(self)):
+            yield Rows(self.data, self.split, order[place * self.batch_size :][: self.batch_size], place)
+
+
+class TrainingLoader(Loader):
+    """The training split in batches of about equal size. Order and negatives depend on the seed and the epoch alone."""
+
+    def __init__(self, data: "VQAData", batch_size: int) -> None:
+        super().__init__(data, "train", batch_size)
+        self.sampler = Sampler(current_seed())
+
+    def __iter__(self) -> Iterator[Rows]:
+        seed = self.sampler.seed, self.sampler.epoch
+        self.sampler.epoch += 1  # For a loop that does not call `set_epoch`.
         # A batch still needs many photos, so small batches get shorter runs.
         run_length = min(RUN_LENGTH, math.ceil(self.batch_size / 16))
-        order = shuffle(self.rows, self.photos, np.random.default_rng([self.seed, self.epoch()]), run_length)
-        rng = np.random.default_rng([self.seed, self.epoch(), self.rank + 1])
-        for rows in np.array_split(order, len(self)):
-            rows = np.resize(rows, max(len(rows), 2 * self.world_size))  # Batch norm needs two rows on each rank.
-            yield self.make_batch(np.array_split(rows, self.world_size)[self.rank], rng)
-
-
-@dataclass
-class EvaluationLoader(Loader):
-    """The ranks take turns at the batches that one process would make, so their results are exactly its results."""
-
-    def __len__(self) -> int:
-        return math.ceil(len(self.rows) / self.batch_size / self.world_size)
-
-    def __iter__(self) -> Iterator[Batch]:
-        order = self.rows[np.argsort(self.photos[self.rows], kind="stable")]
-        for turn in range(len(self)):
-            start = (turn * self.world_size + self.rank) * self.batch_size
-            # A rank left over repeats the first batch. Results are keyed by row, so nothing counts twice.
-            yield self.make_batch(order[start if start < len(order) else 0 :][: self.batch_size], None)
+        order = shuffle(self.rows, self.photos, np.random.default_rng(seed), run_length)
+        for place, rows in enumerate(np.array_split(order, len(self))):
+            yield Rows(self.data, self.split, rows, place, (*seed, place))

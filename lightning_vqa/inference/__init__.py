@@ -1,0 +1,1 @@
+"""The saved folder, and the model that answers. Nothing here imports Lightning."""

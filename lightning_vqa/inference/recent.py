@@ -11,20 +11,24 @@ import torch
 from PIL import Image
 
 from lightning_vqa.chunking import chunks
-from lightning_vqa.data.banks import Features, ImageBank
+from lightning_vqa.data.inputs import ImageFeatures
 from lightning_vqa.data.preprocessing import Preprocessing
 from lightning_vqa.encoders.images import ImageEncoder
 from lightning_vqa.encoders.pictures import open_picture, read_image_file
 from lightning_vqa.encoders.sentences import SentenceEncoder
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
+from lightning_vqa.features.rows import Features
 from lightning_vqa.files import digest
+from lightning_vqa.networks.batch import given
 
 ImageInput = str | Path | bytes | Image.Image
 _IMAGES, _TEXTS, _IMAGES_AT_ONCE = 64, 20_000, 32
 
 
 class Recent:
+    """The values of the keys that were used last."""
+
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.values: OrderedDict[Hashable, Any] = OrderedDict()
@@ -42,13 +46,15 @@ class Recent:
 
 
 class RecentTexts:
+    """Encodes texts, as the cache does for training."""
+
     def __init__(self, device: torch.device) -> None:
         self.device = device
         self.encoders: dict[EncoderSpec, tuple[SentenceEncoder, Recent]] = {}
 
     def __call__(self, spec: EncoderSpec, texts: Sequence[str]) -> Features:
         encoder, recent = self.encoders.setdefault(spec, (SentenceEncoder(spec, self.device), Recent(_TEXTS)))
-        return Features.at(np.stack(recent.get(texts, encoder.encode)), np.arange(len(texts)))
+        return Features.in_order(np.stack(recent.get(texts, encoder.encode)))
 
 
 class RecentImages:
@@ -64,19 +70,19 @@ class RecentImages:
         """Equal for the same path or object, and cheap."""
         return str(image) if isinstance(image, str | Path) else f"\0{id(image)}"
 
-    def bank(self, images: Sequence[ImageInput]) -> tuple[ImageBank, np.ndarray]:
+    def features(self, images: Sequence[ImageInput]) -> tuple[ImageFeatures, np.ndarray]:
         """The distinct images' features, and each image's index into them."""
         by_identity = {self.identity(image): image for image in images}
         parts = chunks(by_identity.values(), _IMAGES_AT_ONCE)
         found = [features for part in parts for features in self._features(part)]
-        features = {name: Features.at(np.stack([f[name] for f in found]), np.arange(len(found))) for name in found[0]}
+        features = {name: Features.in_order(np.stack([own[name] for own in found])) for name in found[0]}
         positions = {identity: position for position, identity in enumerate(by_identity)}
-        assert self.preprocessing.scaler
-        return ImageBank(features, self.preprocessing.scaler), np.array([positions[self.identity(i)] for i in images])
+        index = np.array([positions[self.identity(image)] for image in images])
+        return ImageFeatures(features, given(self.preprocessing.scaler)), index
 
     def _features(self, images: list[ImageInput]) -> list[dict[str, np.ndarray]]:
         contents = [_content(image) for image in images]
-        keys = [digest(c) if isinstance(c, bytes) else (c.size, digest(c.tobytes())) for c in contents]
+        keys = [digest(c) if isinstance(c, bytes) else _key_of_picture(c) for c in contents]
         by_key = dict(zip(keys, zip(images, contents, strict=True), strict=True))
         return self.recent.get(keys, lambda new: self._encode([by_key[key] for key in new]))
 
@@ -100,10 +106,15 @@ def _content(image: ImageInput) -> bytes | Image.Image:
         return read_image_file(image)
     if not isinstance(image, bytes | Image.Image):
         raise UserError(f"An image is a path, bytes or a PIL image, not {type(image).__name__}.")
+    return image
+
+
+def _key_of_picture(picture: Image.Image) -> Hashable:
     try:
-        return image if isinstance(image, bytes) else open_picture(image)
+        seen = open_picture(picture)
     except UserError as error:
-        raise _unusable(image, error) from None
+        raise _unusable(picture, error) from None
+    return seen.size, digest(seen.tobytes()), digest(picture.tobytes())  # A scan's own levels count too.
 
 
 def _unusable(image: ImageInput, reason: UserError) -> UserError:

@@ -3,43 +3,34 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from lightning_vqa.metrics.answers import score_tied
-
 
 class Accuracy(Metric):
-    """Mean score, overall and for each of `types`. `rule` is exact, vqa (official, ten answers) or aokvqa."""
+    """The mean of questions' scores, overall and for each of `types` that occurs."""
 
     higher_is_better = True
     full_state_update = False
     totals: Tensor
     counts: Tensor
 
-    def __init__(self, rule: str = "exact", types: Sequence[str] = (), **kwargs: Any) -> None:
+    def __init__(self, types: Sequence[str], **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.rule = rule
         self.slots = {name: slot for slot, name in enumerate(types)}
-        for state in ("totals", "counts"):  # The last slot is for questions of no listed type.
-            self.add_state(state, torch.zeros(len(types) + 1, dtype=torch.float64), dist_reduce_fx="sum")
+        self.add_state("totals", torch.zeros(len(types)), dist_reduce_fx="sum")
+        self.add_state("counts", torch.zeros(len(types), dtype=torch.long), dist_reduce_fx="sum")
 
-    def update(
-        self,
-        predictions: Sequence[str | Sequence[str]],
-        answers: Sequence[Sequence[str]],
-        types: Sequence[str | None] | None = None,
-    ) -> None:
-        """A prediction is one answer, or all of the answers that tied for first."""
-        tied = ([prediction] if isinstance(prediction, str) else prediction for prediction in predictions)
-        scores = [score_tied(self.rule, *pair) for pair in zip(tied, answers, strict=True)]
-        slots = [self.slots.get(name or "", len(self.slots)) for name in types or [None] * len(scores)]
-        index = torch.tensor(slots, dtype=torch.long, device=self.device)
-        self.totals.index_add_(0, index, self.totals.new_tensor(scores))
-        self.counts += index.bincount(minlength=len(self.counts))
+    def update(self, scores: Sequence[float] | np.ndarray, types: Sequence[str]) -> None:
+        """Add some questions, given the score and the type of each."""
+        slots = np.array([self.slots[name] for name in types], np.int64)
+        self.totals += self.totals.new_tensor(np.bincount(slots, scores, len(self.slots)))
+        self.counts += self.counts.new_tensor(np.bincount(slots, minlength=len(self.slots)))
 
     def compute(self) -> dict[str, Tensor]:
+        """`accuracy`, and `accuracy/TYPE` for each type."""
         by_type = {f"accuracy/{name}": slot for name, slot in self.slots.items() if self.counts[slot]}
         return {"accuracy": self.totals.sum() / self.counts.sum()} | {
             key: self.totals[slot] / self.counts[slot] for key, slot in by_type.items()

@@ -1,24 +1,32 @@
-"""Networks: plain modules that know tensors only."""
+"""Networks: settings that build plain modules, which know tensors only."""
 
-from lightning_vqa.networks.base import Network
+from lightning_vqa.networks.base import Network, NetworkModule
 from lightning_vqa.networks.baselines import AlwaysYes, NearestNeighbour, TypePrior
+from lightning_vqa.networks.batch import Batch, Ranking
+from lightning_vqa.networks.classifier import Classifier
 from lightning_vqa.networks.grounded import GroundedAnswerer, GroundedScorer
 from lightning_vqa.networks.lstms import DeepLSTM, JoinedLSTM, SentenceLSTM, StoryLSTM
-from lightning_vqa.networks.scorers import MLP, Bilinear, Classifier, Linear
+from lightning_vqa.networks.needs import Head, MultipleChoice, OpenEnded, Reads, Shapes
+from lightning_vqa.networks.scorers import MLP, Bilinear, Linear
 
-__all__ = [
-    "MLP",
-    "AlwaysYes",
-    "Bilinear",
-    "Classifier",
-    "DeepLSTM",
-    "GroundedAnswerer",
-    "GroundedScorer",
-    "JoinedLSTM",
-    "Linear",
-    "NearestNeighbour",
-    "Network",
-    "SentenceLSTM",
-    "StoryLSTM",
-    "TypePrior",
-]
+BUILT_IN: dict[str, type[Network]] = {
+    network.__name__: network
+    for network in (
+        AlwaysYes,
+        Bilinear,
+        Classifier,
+        DeepLSTM,
+        GroundedAnswerer,
+        GroundedScorer,
+        JoinedLSTM,
+        Linear,
+        MLP,
+        NearestNeighbour,
+        SentenceLSTM,
+        StoryLSTM,
+        TypePrior,
+    )
+}
+
+__all__ = ["Batch", "Head", "MultipleChoice", "Network", "NetworkModule", "OpenEnded", "Ranking", "Reads", "Shapes"]
+__all__ += BUILT_IN

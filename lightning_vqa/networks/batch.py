@@ -1,79 +1,81 @@
-"""What networks ask of the data, and what they are given. A batch holds each distinct image and text once."""
+"""What a network is given, and what it returns. A batch holds each distinct image and text once."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Self, TypeVar
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 from torch.nn.utils.rnn import PackedSequence
 
-Head = Literal["word", "whole", "decoder"]
+T = TypeVar("T")
 END = 0  # The decoder's start and end mark.
-UNSET: Any = None  # A field that the network did not ask for.
 
 
-@dataclass(frozen=True)
-class Needs:
-    question: bool = True
-    image: bool = True
-    grid: bool = False
-    story: bool = False
-    choices: bool = False
-    negatives: int | None = None  # Wrong choices to sample for training; None is all of them.
-    vectors: bool = False  # One vector a text.
-    vocabulary: int = 0  # The most words to give ids to, if texts are needed word by word.
-    word_vectors: bool = False
-    head: Head | None = None
-    answers: int = 0  # The most entries in the head's vocabulary.
-    answer_vectors: bool = False  # The vocabulary's own vectors, given to `prime`.
-    only_answer: str | None = None
+def given(part: T | None) -> T:
+    """A part of a batch that the network asked for, and so knows to be there."""
+    if part is None:
+        raise ValueError("The batch lacks this part, because the network's `reads` and `task` do not ask for it.")
+    return part
 
 
-@dataclass(frozen=True)
-class Shapes:
-    """The sizes that a network is built for."""
-
-    image: int = 0
-    patch: int = 0
-    texts: tuple[int, ...] = ()  # One width for each text encoder.
-    paired_text: int | None = None  # The text encoder, if any, that shares a space with the image encoder.
-    words: int = 0
-    answers: int = 0
-    training_questions: int = 0
+def spread(distinct: Tensor, index: Tensor) -> Tensor:
+    """`distinct[index]`, with a faster backward pass that is deterministic on a CPU."""
+    return F.embedding(index, distinct.flatten(1)).unflatten(-1, distinct.shape[1:])
 
 
 @dataclass
 class Tensors:
+    """A dataclass that moves between devices as a tensor does."""
+
     def to(self, device: torch.device, non_blocking: bool = False) -> Self:
+        """A copy whose tensors are on the device."""
         movable = {name: value for name, value in vars(self).items() if hasattr(value, "to")}
         return replace(self, **{name: value.to(device, non_blocking=non_blocking) for name, value in movable.items()})
 
 
 @dataclass
-class Texts(Tensors):
-    index: Tensor  # [questions] or [questions, choices], into the distinct texts below.
-    vectors: Tensor = UNSET  # [texts, width]; each encoder's part has unit length.
-    words: PackedSequence = UNSET
-    word_vectors: Tensor = UNSET  # In the order of `words.data`.
+class TextBatch(Tensors):
+    """Distinct texts, and which of them each question or choice has."""
+
+    index: Tensor  # [questions] or [questions, choices]
+    vectors: Tensor | None = None  # [texts, width]; each encoder's part has unit length.
+    words: PackedSequence | None = None
+    word_vectors: Tensor | None = None  # In the order of `words.data`.
+
+    @property
+    def each(self) -> Tensor:
+        """A vector for each question, [questions, width], or for each choice, [questions, choices, width]."""
+        return spread(given(self.vectors), self.index)
 
 
 @dataclass
-class Pictures(Tensors):
+class ImageBatch(Tensors):
+    """Distinct images, and which of them each question is about."""
+
     index: Tensor  # [questions]
-    pooled: Tensor  # [images, width]
-    grid: Tensor = UNSET  # [images, patches, width], in fp16.
+    pooled: Tensor  # [images, width], of unit length.
+    grid: Tensor | None = None  # [images, patches, width], in fp16.
+
+    @property
+    def each(self) -> Tensor:
+        """A vector for each question, [questions, width]."""
+        return spread(self.pooled, self.index)
 
 
 @dataclass
 class Choices(Tensors):
+    """Each question's choices, padded to the longest list."""
+
     offered: Tensor  # [questions, choices]; False is padding.
-    label: Tensor  # [questions]
-    classes: Tensor = UNSET  # [questions, choices], into the head's vocabulary, or -1.
+    label: Tensor | None = None  # [questions]: the right choice, in training.
+    classes: Tensor | None = None  # [questions, choices]: the choice's entry in the head, where it is `in_head`.
+    in_head: Tensor | None = None  # [questions, choices]
 
 
 @dataclass
 class Targets(Tensors):
-    """Each distinct (question, answer) pair that the head can express."""
+    """Distinct pairs of a question and an answer that the head can express."""
 
     question: Tensor  # [pairs]
     ids: Tensor  # [pairs, length], padded with -1. Only the decoder's are longer than one.
@@ -82,13 +84,15 @@ class Targets(Tensors):
 
 @dataclass
 class Batch(Tensors):
+    """Some questions as tensors. The parts that the network did not ask for are None."""
+
     rows: list[int]
-    question: Texts = UNSET
-    story: Texts = UNSET
-    image: Pictures = UNSET
-    answer: Texts = UNSET  # The texts of the choices.
-    choices: Choices = UNSET
-    targets: Targets = UNSET
+    question: TextBatch | None = None
+    story: TextBatch | None = None
+    image: ImageBatch | None = None
+    answer: TextBatch | None = None  # The texts of the choices.
+    choices: Choices | None = None
+    targets: Targets | None = None  # In training, for a network with a head.
 
 
 @dataclass
@@ -99,7 +103,8 @@ class Ranking(Tensors):
     written: Tensor | None = None  # [questions, candidates, length]
     attention: Tensor | None = None  # [questions, candidates or 1, patches]
 
-    def probabilities(self, temperature: float) -> Tensor:
+    def probabilities(self, temperature: float = 1.0) -> Tensor:
+        """Each candidate's probability, [questions, candidates]."""
         scaled = self.logits.float() / temperature
         # A few beams are not all that could be written, so their log-probabilities are not renormalised.
         return scaled.softmax(-1) if self.written is None else scaled.exp()

@@ -1,18 +1,13 @@
 """Answer heads, which any open-ended network can end in."""
 
 import math
-from abc import abstractmethod
-from dataclasses import dataclass
-from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lightning_vqa.networks.base import Network, spread
-from lightning_vqa.networks.batch import END, Batch, Head, Needs, Ranking, Shapes, Targets
-from lightning_vqa.networks.hidden import Dropout
-from lightning_vqa.networks.losses import soft_target_loss, weighted_cross_entropy
+from lightning_vqa.networks.batch import END, Ranking, Targets, spread
+from lightning_vqa.networks.losses import soft_target_loss
 from lightning_vqa.networks.recurrent import Recurrence
 
 MAX_ANSWER_WORDS = 20
@@ -20,10 +15,14 @@ _DECODER_WIDTH = 256
 
 
 class SoftmaxHead(nn.Linear):
+    """Picks one entry of its vocabulary: a word, or a whole answer."""
+
     def rank(self, encoding: Tensor) -> Ranking:
+        """Every entry's logit."""
         return Ranking(self(encoding).float())
 
     def loss(self, encoding: Tensor, targets: Targets) -> Tensor:
+        """The cross-entropy of people's answers."""
         return soft_target_loss(self(encoding), targets)
 
 
@@ -41,24 +40,34 @@ class Decoder(nn.Module):
         self.output = nn.Linear(_DECODER_WIDTH, words)
 
     def loss(self, encoding: Tensor, targets: Targets) -> Tensor:
-        """A question's answers form a tree, in which each distinct beginning goes through the network once."""
+        """The cross-entropy of people's answers."""
+        return -(self.log_likelihoods(encoding, targets) * targets.weight).sum()
+
+    def log_likelihoods(self, encoding: Tensor, answers: Targets) -> Tensor:
+        """The log-probability of writing each answer, [pairs].
+
+        A question's answers form a tree, in which each distinct beginning (a node) goes through the network once.
+        """
         vocabulary = self.output.out_features
         context, shortcut = self.encoding_gates(encoding), self.shortcut(encoding)
-        owner = torch.arange(len(encoding), device=encoding.device)
+        owner = torch.arange(len(encoding), device=encoding.device)  # Each node's question.
         hidden = cell = context.new_zeros(len(encoding), _DECODER_WIDTH)
-        node, ids, weight = targets.question, F.pad(targets.ids, (1, 0), value=END), targets.weight
+        pair = torch.arange(len(answers.ids), device=encoding.device)
+        node, ids = answers.question, F.pad(answers.ids, (1, 0), value=END)
         states: list[Tensor] = []
-        asked = []
-        for step in range(targets.ids.shape[1]):
-            node, ids, weight = (column[ids[:, step + 1] >= 0] for column in (node, ids, weight))
+        steps = []  # For each word of each answer: the answer, the state that predicts the word, and the word.
+        for step in range(answers.ids.shape[1]):
+            pair, node, ids = (column[ids[:, step + 1] >= 0] for column in (pair, node, ids))
             branches, node = (node * vocabulary + ids[:, step]).unique(return_inverse=True)
             parent, word = branches // vocabulary, branches % vocabulary
             owner = owner[parent]
             gates = self.word_gates(self.embedding(word)) + spread(context, owner)
             hidden, cell = self.recurrence.step(gates, spread(hidden, parent), spread(cell, parent))
-            asked.append((sum(map(len, states)) + node, ids[:, step + 1], weight))
+            steps.append((pair, sum(map(len, states)) + node, ids[:, step + 1]))
             states.append(hidden + spread(shortcut, owner))
-        return weighted_cross_entropy(self.output(torch.cat(states)), *map(torch.cat, zip(*asked, strict=True)))
+        pair, state, word = map(torch.cat, zip(*steps, strict=True))
+        of_words = self.output(torch.cat(states)).float().log_softmax(-1)[state, word]
+        return of_words.new_zeros(len(answers.ids)).index_add(0, pair, of_words)
 
     def rank(self, encoding: Tensor) -> Ranking:
         """Beam search. One beam is greedy decoding."""
@@ -90,48 +99,3 @@ class Decoder(nn.Module):
             if not open_beams.any():
                 break
         return Ranking(totals, written[..., 1:])
-
-
-@dataclass(eq=False, repr=False)
-class Answerer(Network):
-    """Encodes a question, and answers through a head.
-
-    Args:
-        inputs: Whether the model sees the image.
-        head: One word, one of the most common whole answers, or words written by an LSTM decoder.
-        answers: How many whole answers that head covers.
-        vocabulary: The most words that the model reads, and that the other two heads write.
-        beams: The decoder's beams; 1 is greedy.
-        dropout: The rate after the embedding and before the head.
-    """
-
-    inputs: Literal["Q", "Q+I"] = "Q+I"
-    head: Head = "whole"
-    answers: int = 3000
-    vocabulary: int = 20_000
-    beams: int = 3
-    dropout: float = 0.5
-
-    @property
-    def needs(self) -> Needs:
-        answers = self.answers if self.head == "whole" else self.vocabulary
-        return Needs(image="I" in self.inputs, vocabulary=self.vocabulary, head=self.head, answers=answers)
-
-    def build(self, shapes: Shapes) -> None:
-        self.drop = Dropout(self.dropout)
-        width = self.build_encoder(shapes)
-        decodes = self.head == "decoder"
-        self.output = Decoder(width, shapes.answers, self.beams) if decodes else SoftmaxHead(width, shapes.answers)
-
-    def forward(self, batch: Batch) -> Ranking:
-        return self.output.rank(self.encode(batch))
-
-    def loss(self, batch: Batch) -> Tensor:
-        return self.output.loss(self.drop(self.encode(batch)), batch.targets)
-
-    @abstractmethod
-    def build_encoder(self, shapes: Shapes) -> int:
-        """Create the layers, and return the encoding's width."""
-
-    @abstractmethod
-    def encode(self, batch: Batch) -> Tensor: ...

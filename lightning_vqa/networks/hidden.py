@@ -1,29 +1,22 @@
-"""Wide layers, whose activations cost more to move and to mask than to compute."""
+"""The MLP's wide hidden layer, whose activations cost more to move than to compute."""
 
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
-from lightning_vqa.networks.base import spread
+from lightning_vqa.networks.batch import spread
+from lightning_vqa.networks.layers import ALL_UNITS
 
-_CACHE_ELEMENTS = 1 << 19
+_CACHE_ELEMENTS, _UNITS_AT_ONCE, _FEW_ANSWERS = 1 << 19, 1024, 256
 
 
-class Dropout(nn.Module):
-    """Dropout from one random byte a unit, which on a CPU is many times faster. Rates go in steps of 1/256."""
-
-    def __init__(self, rate: float, scale: float = 1.0) -> None:
-        super().__init__()
-        self.dropped, self.scale = min(round(rate * 256), 255), scale
-
-    def forward(self, values: Tensor) -> Tensor:
-        if not (self.training and self.dropped):
-            return values if self.scale == 1 else values * self.scale
-        words = torch.empty(-(-values.numel() // 8), dtype=torch.int64, device=values.device).random_(-(2**63), None)
-        kept = words.view(torch.uint8)[: values.numel()].view(values.shape).ge_(self.dropped)
-        return values * kept.to(values.dtype).mul_(self.scale * 256 / (256 - self.dropped))
+def unit_blocks(units: int, answers: Tensor) -> list[slice]:
+    """The hidden units in blocks. A CPU scores many answers a block at a time, which keeps them in its cache."""
+    if len(answers) <= _FEW_ANSWERS or answers.device.type != "cpu" or torch.is_grad_enabled():
+        return [ALL_UNITS]
+    return [slice(start, start + _UNITS_AT_ONCE) for start in range(0, units, _UNITS_AT_ONCE)]
 
 
 def hidden_scores(context: Tensor, answers: Tensor, index: Tensor, readout: Tensor) -> Tensor:

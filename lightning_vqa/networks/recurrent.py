@@ -10,6 +10,7 @@ _LONG_SHARE, _SMALL_BATCH = 0.2, 64
 
 
 def with_data(words: PackedSequence, data: Tensor) -> PackedSequence:
+    """The same packing, over other values for its words."""
     return PackedSequence(data, *words[1:])
 
 
@@ -25,12 +26,22 @@ def select(words: PackedSequence, index: Tensor) -> PackedSequence:
     return nn.utils.rnn.pack_padded_sequence(padded[:, index], lengths[index.cpu()], enforce_sorted=False)
 
 
+def final_states(lstm: nn.LSTM, words: PackedSequence) -> tuple[Tensor, Tensor]:
+    """Each text's last hidden and cell states, [layers, texts, hidden], computed in fp32.
+
+    CUDA's autocast would run the LSTM in fp16 even under bf16, where no loss scaling guards it.
+    """
+    with torch.autocast(words.data.device.type, enabled=False):
+        return lstm(with_data(words, words.data.float()))[1]
+
+
 def last_state(lstm: nn.LSTM, words: PackedSequence) -> Tensor:
-    """Each text's last hidden state, from a one-layer LSTM."""
-    if words.data.is_cuda:
-        return lstm(words)[1][0][0]
-    # A CPU's fused kernel is several times faster but takes no packed input. Running the few longest texts apart
-    # leaves it little padding.
+    """Each text's last hidden state, [texts, hidden], from a one-layer LSTM."""
+    return _last_state_padded(lstm, words) if words.data.device.type == "cpu" else final_states(lstm, words)[0][0]
+
+
+def _last_state_padded(lstm: nn.LSTM, words: PackedSequence) -> Tensor:
+    """A CPU's fused kernel is faster but takes no packed input. The few longest texts run apart, to save padding."""
     places, lengths = nn.utils.rnn.pad_packed_sequence(PackedSequence(torch.arange(len(words.data)), words.batch_sizes))
     bounds = [int(_LONG_SHARE * len(lengths))] if len(lengths) > _SMALL_BATCH else []
     native = torch.is_autocast_enabled("cpu") and half_precision(words.data.device) is not None
@@ -62,6 +73,7 @@ class Recurrence(nn.Module):
         return torch.cat(ending[::-1])[gates.unsorted_indices], torch.cat(states)
 
     def step(self, gates: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+        """The hidden and cell states after one more word."""
         admit, keep, candidate, show = (gates + self.feedback(hidden)).chunk(4, dim=1)
         cell = keep.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
         return show.sigmoid() * cell.tanh(), cell

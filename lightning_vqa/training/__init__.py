@@ -1,0 +1,1 @@
+"""The LightningModule, and the runs that train and score it."""

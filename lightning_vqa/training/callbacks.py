@@ -1,24 +1,28 @@
-"""Choosing the best epoch, and keeping a checkpoint to resume from."""
+"""What a run adds to Lightning's own callbacks."""
 
+import math
 import sys
 import time
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import torch
 from lightning.pytorch import Callback, Trainer
-from lightning.pytorch.callbacks import TQDMProgressBar
+from lightning.pytorch.callbacks import Checkpoint, TQDMProgressBar
 from lightning.pytorch.callbacks.progress.tqdm_progress import Tqdm
 from torch import Tensor
 
 from lightning_vqa.errors import UserError
-from lightning_vqa.hardware import reusing_memory
 
 _WORK_PER_CHECKPOINT = 20
 
 
 class BestEpoch(Callback):
-    """Logs each epoch, stops when patience runs out, and ends the fit with the best epoch's weights."""
+    """Keeps each epoch's figures, and ends the fit with the weights that did best on validation.
+
+    Unlike `ModelCheckpoint` it writes no files, which would take longer than the epochs, and among equals it takes
+    the latest: a small validation split often ties while the model still improves.
+    """
 
     def __init__(self) -> None:
         self.history: list[dict[str, float]] = []
@@ -26,29 +30,26 @@ class BestEpoch(Callback):
 
     @property
     def best(self) -> dict[str, float]:
-        # Among equals the latest wins: a small validation split often ties while the model still improves.
+        """The figures of the best epoch."""
         return max(reversed(self.history), key=lambda epoch: epoch["val/accuracy"])
 
-    def on_train_start(self, trainer: Trainer, module: Any) -> None:
-        self._check_patience(trainer, module)
-
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
-        if trainer.sanity_checking:
+        if trainer.sanity_checking or trainer.state.fn != "fit":
             return
-        epoch = {"epoch": trainer.current_epoch + 1} | module.epoch_metrics
-        if not epoch["train/loss"] < float("inf"):
-            raise UserError(f"The loss became {epoch['train/loss']}. Lower --model.learning_rate.")
-        self.history.append(epoch)
-        for logger in trainer.loggers:
-            logger.log_metrics(epoch, trainer.global_step)
-        trainer.progress_bar_metrics.update({name: epoch[name] for name in ("train/loss", "val/accuracy")})
-        if self.best is epoch:
-            self.weights = {name: tensor.to("cpu", copy=True) for name, tensor in module.state_dict().items()}
-        self._check_patience(trainer, module)
+        scores = {name: float(value) for name, value in trainer.callback_metrics.items() if name.startswith("val/")}
+        self.history.append({"epoch": trainer.current_epoch + 1} | scores)
+        if self.best is self.history[-1]:
+            weights = module.network.state_dict(prefix="network.")
+            self.weights = {name: tensor.to("cpu", copy=True) for name, tensor in weights.items()}
+
+    def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
+        if not math.isfinite(loss := float(trainer.callback_metrics.get("train/loss", 0))):
+            raise UserError(f"The loss became {loss}. Lower `model.learning_rate`.")
+        for epoch in self.history:
+            epoch.setdefault("train/loss", loss)
 
     def on_fit_end(self, trainer: Trainer, module: Any) -> None:
-        if self.weights:
-            module.load_state_dict(self.weights)
+        module.load_state_dict(self.weights, strict=False)  # The fitted steps stay as they are.
 
     def state_dict(self) -> dict[str, Any]:
         return {"history": self.history, "weights": self.weights}
@@ -56,20 +57,20 @@ class BestEpoch(Callback):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.history, self.weights = state["history"], state["weights"]
 
-    def _check_patience(self, trainer: Trainer, module: Any) -> None:
-        scores = [epoch["val/accuracy"] for epoch in self.history]
-        if scores and module.patience is not None and len(scores) - 1 - scores.index(max(scores)) >= module.patience:
-            trainer.should_stop = True
 
-
-class LastCheckpoint(Callback):
+class LastCheckpoint(Checkpoint):
     """Saves after the first and last epochs, and between them as often as keeps saving under 5% of the time."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._due = 0.0
+        self._stopped_early = False
+
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        trainer.should_stop = self._stopped_early
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
+        self._stopped_early = trainer.should_stop
         is_last = trainer.should_stop or trainer.current_epoch + 1 == trainer.max_epochs
         if not trainer.strategy.broadcast(is_last or time.monotonic() >= self._due):
             return
@@ -79,23 +80,25 @@ class LastCheckpoint(Callback):
             scratch.replace(self.path)
         self._due = time.monotonic() + _WORK_PER_CHECKPOINT * (time.monotonic() - start)
 
+    def state_dict(self) -> dict[str, Any]:
+        return {"stopped_early": self._stopped_early}
 
-class ReuseMemory(Callback):
-    def __init__(self) -> None:
-        self._scope = ExitStack()
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._stopped_early = state["stopped_early"]
 
-    def setup(self, *_: Any, **__: Any) -> None:
-        self._scope.enter_context(reusing_memory())
 
-    def teardown(self, *_: Any, **__: Any) -> None:
-        self._scope.close()
+class SeedEachEpoch(Callback):
+    """Checkpoints hold no random state, so dropout is seeded afresh in each epoch, and a resumed run matches."""
 
-    on_exception = teardown
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def on_train_epoch_start(self, trainer: Trainer, module: Any) -> None:
+        torch.manual_seed(hash((self.seed, trainer.current_epoch, trainer.global_rank)))
 
 
 class Progress(TQDMProgressBar):
-    def __init__(self) -> None:
-        super().__init__(refresh_rate=20)
+    """The stock bar, without what would clutter a log file."""
 
     def init_validation_tqdm(self) -> Tqdm:
         # None hides it from log files, where it cannot be wiped again.

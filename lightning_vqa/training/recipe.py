@@ -1,32 +1,32 @@
-"""A run's config in a form that may be shared: resolved, and with no local path."""
+"""A run's config in a form that may be shared: resolved, and with only what is known to be safe to publish."""
 
-from dataclasses import asdict, is_dataclass
+from collections.abc import Mapping
 from typing import Any
 
-from lightning.pytorch import Trainer
+from lightning_vqa.data.module import VQAData
+from lightning_vqa.data.preprocessing import Preprocessing
+from lightning_vqa.data.sampling import current_seed
+from lightning_vqa.sources import Source
 
-from lightning_vqa.data.module import VQAData, run_seed
-from lightning_vqa.training.module import VQAModule
-
-_LOCAL_OPTIONS = ("image_folder", "mirror")
+_MODEL_OPTIONS = ("network", "optimizer", "learning_rate", "weight_decay", "schedule", "patience")
+_DATA_OPTIONS = ("image_scaling", "batch_size", "train_on_val", "skip_bad_images")
 
 
-def portable_recipe(module: VQAModule, data: VQAData, trainer: Trainer, fine_tuned: bool) -> dict[str, Any]:
-    source, fitted = data.source, data.preprocessing
-    source_options: dict[str, Any] = asdict(source) if is_dataclass(source) else {}
-    source_options = {name: value for name, value in source_options.items() if name not in _LOCAL_OPTIONS}
-    if data.root:  # Patterns of local files may be absolute.
-        source_options.pop("data_files", None)
-    optimisation = ("optimizer", "learning_rate", "weight_decay", "schedule", "patience")
+def portable_recipe(model: Mapping[str, Any], data: VQAData, steps: Preprocessing, fine_tuned: bool) -> dict[str, Any]:
+    """The config that trains a module with these hyperparameters again. The module adds the `trainer` part."""
     return {
-        "seed_everything": run_seed(),
-        "model": {"network": {"class_path": type(module.network).__name__, "init_args": module.network.settings}}
-        | {name: getattr(module, name) for name in optimisation},
+        "seed_everything": current_seed() % 2**32,
+        "model": {name: model[name] for name in _MODEL_OPTIONS},
         "data": {
-            "source": {"class_path": type(source).__name__, "init_args": source_options},
-            "image_encoder": fitted.image_encoder and str(fitted.image_encoder),
-            "text_encoder": fitted.text_encoder_names or None,
+            "source": {"class_path": data.source.public_name, "init_args": data.source.public_options()},
+            "image_encoder": steps.image_encoder and str(steps.image_encoder),
+            "text_encoder": steps.text_encoder_names or None,
         }
-        | {name: getattr(data, name) for name in ("image_scaling", "batch_size", "train_on_val", "skip_bad_images")},
-        "trainer": {"max_epochs": trainer.max_epochs, "max_steps": trainer.max_steps},
+        | {name: getattr(data, name) for name in _DATA_OPTIONS},
+        "trainer": {"max_epochs": 0, "max_steps": -1},
     } | ({"init": "STARTING_MODEL"} if fine_tuned else {})
+
+
+def dataset_name(source: Source) -> str:
+    """What a card calls the data."""
+    return source.public_options().get("repo") or source.title

@@ -1,127 +1,201 @@
-"""One training run, from data to a saved, scored model."""
+"""A run, from a config to a folder with a scored model."""
 
+import shutil
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import torch
-from lightning.pytorch import Callback, Trainer
-from lightning.pytorch.loggers import WandbLogger
+import numpy as np
 
 from lightning_vqa.data.module import VQAData
+from lightning_vqa.data.splits import cross_validation, with_val
+from lightning_vqa.errors import UserError
 from lightning_vqa.files import write_json
-from lightning_vqa.hub import remote
-from lightning_vqa.inference.folder import Trained
-from lightning_vqa.training.callbacks import LastCheckpoint
-from lightning_vqa.training.folders import CHECKPOINT, CONFIG, new_folder
-from lightning_vqa.training.module import VQAModule
-from lightning_vqa.training.outputs import write_evaluation
-from lightning_vqa.training.recipe import portable_recipe
-from lightning_vqa.training.scoring import calibrate, score_rows
-from lightning_vqa.training.settings import flat_config
-from lightning_vqa.training.tracking import start_logger
-from lightning_vqa.training.trainers import best_epoch, fit_aside
+from lightning_vqa.inference.folder import load_model, run_of, save_model
+from lightning_vqa.inference.model import VQAModel
+from lightning_vqa.inference.trained import Trained
+from lightning_vqa.training.answered import Answered
+from lightning_vqa.training.choosing import choose_recipe, options_of_recipe
+from lightning_vqa.training.config import Config, Settings
+from lightning_vqa.training.figures import Figures, over_seeds
+from lightning_vqa.training.folders import RunFolder, check_unused
+from lightning_vqa.training.outputs import write_outputs
+from lightning_vqa.training.provenance import footprint_of
+from lightning_vqa.training.resuming import check_same_data, resumed_settings
+from lightning_vqa.training.rounds import Plan, Round
+from lightning_vqa.training.tracking import tracked
+from lightning_vqa.training.trainers import as_list, start_ranks
 
 
-@dataclass(eq=False)
-class Run(Callback):
-    """Only rank 0 has a folder. It is made once the data has been read, so a mistake leaves nothing behind."""
+def train(config: Config) -> VQAModel | None:
+    """Train, score and save a model. Among ranks, only the first gets it, and only the first writes."""
+    plan = _plan(config)
+    settings, data = plan.settings, plan.settings.make_data(plan.network)
+    open_folder = cache(partial(_open_folder, plan, data))
+    if settings["seeds"] == 1:
+        trained = _run(plan, data, open_folder)
+    else:
+        trained = _run_seeds(plan, data, open_folder)
+    if not plan.ranks.is_global_zero:
+        return None
+    model = VQAModel(trained, plan.device, open_folder().path)
+    if settings["push_to_hub"]:
+        plan.say(model.push_to_hub(settings["push_to_hub"], private=not settings["public"]))
+    return model
 
-    trainer: Trainer
-    module: VQAModule
-    data: VQAData
-    config_text: str
-    out: Path | None = None
-    resume: bool = False
-    fine_tuned: bool = False
-    wandb: bool = True
-    blind_baseline: bool = False
 
-    def __post_init__(self) -> None:
-        self.folder = self.out or Path()
-        self._checkpoint = LastCheckpoint(self.folder / CHECKPOINT)
-        self._logger: WandbLogger | None = None
-        self._prepared_at = 0.0
+def _plan(config: Config) -> Plan:
+    """Settle the options, the network and the processes, so that a mistake is found before any long work."""
+    settings, reason = _settings(config)
+    if settings["seeds"] < 1 or (settings["folds"] or 2) < 2:
+        raise UserError("`seeds` must be at least 1, and `folds` at least 2.")
+    ranks = start_ranks(**settings.fresh().instantiate("trainer"))
+    if ranks.is_global_zero:
+        check_unused(settings["out"])
+    network, start, inherited = settings.instantiate("model")["network"], None, None
+    if settings["init"]:
+        start = load_model(settings["init"], network and type(network))
+        network, inherited = start.settings, footprint_of(run_of(settings["init"]), start.settings).inherited()
+    plan = Plan(settings, ranks, network, start, inherited)
+    if reason:
+        plan.say(reason)
+    return plan
 
-    def setup(self, trainer: Trainer, module: Any, stage: str) -> None:
-        if self._prepared_at:
-            return
-        if trainer.is_global_zero:
-            if not self.resume:
-                self.folder = new_folder(self.out, type(self.module.network).__name__)
-                self._write_config()
-            self._checkpoint.path = self.folder / CHECKPOINT
-            if self.wandb:
-                self._logger = start_logger(self.folder)
-                self._logger.log_hyperparams(flat_config(self._recipe()))
-                trainer.loggers = [*trainer.loggers, self._logger]
-        self._prepared_at = time.monotonic()
 
-    def on_train_start(self, trainer: Trainer, module: Any) -> None:
-        if self.resume and trainer.is_global_zero:  # Only now are changed options known to fit the checkpoint.
-            self._write_config()
+def _settings(config: Config) -> tuple[Settings, str]:
+    """The settings and, if no recipe was named, why one was chosen."""
+    # A network's own options cannot be read until it is known, which may be only from a run's or a chosen recipe.
+    outline = replace(config, arguments=[a for a in config.arguments if not a.startswith("--model.network.")])
+    if resumed := [a.partition("=")[2] for a in config.arguments if a.startswith("--resume=")]:
+        return resumed_settings(config, resumed[-1]), ""
+    first = outline.parse()
+    if first["model.network"] is not None:
+        return config.parse(), ""
+    if first["init"]:
+        recipe = load_model(first["init"]).recipe
+        return config.under(*options_of_recipe(recipe)).parse(), "The recipe is that of the model to fine-tune."
+    if first["data.source"] is None and first["data.root"] is None:
+        raise UserError("Name your data, or a recipe such as `recipe=conf/mlp.yaml` to train on easy-VQA.")
+    options, reason = choose_recipe(first.make_data())
+    return config.under(*options).parse(), reason
 
-    def _write_config(self) -> None:
-        (self.folder / CONFIG).write_text(self.config_text, encoding="utf-8")
 
-    def execute(self) -> tuple[Trained, dict[str, float]] | None:
-        """The model and its metrics, on rank 0."""
-        trainer, module, data, started_at = self.trainer, self.module, self.data, time.monotonic()
-        trainer.callbacks += [self, self._checkpoint]  # type: ignore[attr-defined]
-        if module.network.learns:
-            resumable = self.resume and self._checkpoint.path.exists()
-            trainer.fit(
-                module, datamodule=data, ckpt_path=self._checkpoint.path if resumable else None, weights_only=True
-            )
+def _open_folder(plan: Plan, data: VQAData) -> RunFolder:
+    """The run's folder. It is made once the data has been encoded, so that a mistake leaves nothing behind."""
+    settings, folder = plan.settings, RunFolder(Path())
+    if plan.ranks.is_global_zero:
+        if settings["resume"]:
+            folder = RunFolder(Path(settings["resume"]).expanduser())
         else:
-            module.predict_held_out(trainer, data)  # Only to read the data and prime the network, on every rank.
-        trained_at = time.monotonic()
-        module.temperature = calibrate(module.network, data, trainer.strategy.root_device)
-        predictions = module.predict_held_out(trainer, data)
-        if torch.distributed.is_initialized():
-            torch.distributed.destroy_process_group()
-        if not trainer.is_global_zero:
-            return None
+            folder = RunFolder.create(settings["out"], type(plan.network).__name__)
+        check_same_data(folder, data)
+        folder.config.write_text(settings.dump(), encoding="utf-8")
+    return plan.ranks.strategy.broadcast(folder)
 
-        metrics = write_evaluation(self.folder, data, predictions)
-        dataset = getattr(data.source, "repo", None) or data.source.title
-        trained = Trained(module.network, data.shapes, data.preprocessing, module.temperature, dataset, self._recipe())
-        trained.metrics = {key: value for key, value in metrics.items() if key.count("/") == 1}
-        remote.save(trained, self.folder / "model")
-        if history := best_epoch(trainer).history:
-            metrics["best_epoch"] = best_epoch(trainer).best["epoch"]
+
+def _run_seeds(plan: Plan, data: VQAData, open_folder: Callable[[], RunFolder]) -> Trained:
+    """Each seed is a run in a folder of its own. The outer folder gets their means, and the best one's model."""
+    first = plan.settings["seed_everything"]
+    seeds = range(first, first + plan.settings["seeds"])
+
+    def open_seeds_folder(own: Settings) -> RunFolder:
+        folder = open_folder().of_seed(own["seed_everything"])
+        if plan.ranks.is_global_zero:
+            folder.path.mkdir(exist_ok=True)
+            folder.config.write_text(own.dump(), encoding="utf-8")
+        return folder
+
+    for seed in seeds:
+        if plan.settings["resume"] and plan.ranks.strategy.broadcast(open_folder().of_seed(seed).metrics.exists()):
+            continue
+        plan.say(f"\nSeed {seed}")
+        own = plan.settings.fresh().changed(seed_everything=seed, seeds=1)
+        trained = _run(replace(plan, settings=own), data, partial(open_seeds_folder, own))
+    if not plan.ranks.is_global_zero:
+        return trained
+    folder = open_folder()
+    runs = [folder.of_seed(seed) for seed in seeds]
+    best = max(runs, key=lambda run: run.read_metrics().get("val/accuracy", 0))
+    shutil.copytree(best.model, folder.model, dirs_exist_ok=True)
+    shutil.copy(best.footprint, folder.footprint)
+    write_json(folder.metrics, over_seeds([run.read_metrics() for run in runs]))
+    return load_model(folder.model, type(plan.network))
+
+
+def _run(plan: Plan, data: VQAData, open_folder: Callable[[], RunFolder]) -> Trained:
+    """One seed's run."""
+    started, fold_count = time.monotonic(), plan.settings["folds"]
+    if fold_count:
+        data = data.with_splits(with_val(data.corpus, _labelled(data), {}, "With folds, the model trains on all rows."))
+    module = plan.build(data)
+    plan.say(data.describe())
+    if bad := int((~module.prepared(data).readable).sum()):
+        plan.say(f"  {bad:,} questions have a bad image: they are left out of training, and count as wrong elsewhere.")
+    folder, prepared_at = open_folder(), time.monotonic()
+    is_tracked = plan.settings["wandb"] and plan.ranks.is_global_zero
+    with tracked(folder.path) if is_tracked else nullcontext() as logger:
+        folds = _play_folds(plan, data, folder, fold_count) if fold_count else []
+        options = _main_options(plan, folder, logger)
+        if logger:
+            length = {name: options[name] for name in ("max_epochs", "max_steps")}
+            logger.log_recipe(module.trained.recipe | {"trainer": length})
+        final = replace(plan, settings=plan.settings.fresh()).play(module, data, folder.checkpoint, options)
+        if not plan.ranks.is_global_zero:
+            return final.trained
+        trained, metrics = _write_model(folder, final, folds)
+        train_seconds = sum(done.train_seconds for done in [*folds, final])
         metrics |= {
-            "time/prepare_seconds": self._prepared_at - started_at,
-            "time/train_seconds": trained_at - self._prepared_at,
-            "time/evaluate_seconds": time.monotonic() - trained_at,
+            "time/prepare_seconds": prepared_at - started,
+            "time/train_seconds": train_seconds,
+            "time/evaluate_seconds": time.monotonic() - prepared_at - train_seconds,
         }
-        write_json(self.folder / "history.json", history)
-        write_json(self.folder / "metrics.json", metrics)
-        if self.blind_baseline and module.network.needs.image and module.network.learns:
-            metrics |= self._blind_scores()
-            write_json(self.folder / "metrics.json", metrics)
-        if self._logger:
-            self._logger.experiment.summary.update(metrics)
-            self._logger.experiment.finish()
-        return trained, metrics
+        write_json(folder.metrics, metrics)
+        shutil.rmtree(folder.path / "folds", ignore_errors=True)
+        if logger:
+            logger.log_results(trained.recipe, metrics)
+    return trained
 
-    def _recipe(self) -> dict[str, Any]:
-        return portable_recipe(self.module, self.data, self.trainer, self.fine_tuned)
 
-    def _blind_scores(self) -> dict[str, float]:
-        print("\nTraining the same recipe without the image, for comparison.")
-        blind, data, main = self.module.without_image(), self.data, self.trainer
-        options = {
-            "accelerator": main.strategy.root_device.type,
-            "devices": 1 if main.strategy.root_device.index is None else [main.strategy.root_device.index],
-            "max_epochs": main.max_epochs,
-            "max_steps": main.max_steps,
-        }
-        trainer = fit_aside(blind, data, precision=main.precision, enable_progress_bar=True, **options)
-        predictions = blind.predict_held_out(trainer, data)
-        labelled = {name: rows for name in data.held_out if data.corpus.labelled[rows := data.splits.rows[name]].all()}
-        return {
-            f"{name}/blind_accuracy": score_rows(data, rows, predictions).mean().item()
-            for name, rows in labelled.items()
-        }
+def _labelled(data: VQAData) -> np.ndarray:
+    return np.flatnonzero(data.corpus.table.labelled)
+
+
+def _play_folds(plan: Plan, data: VQAData, folder: RunFolder, count: int) -> list[Round]:
+    """A round for each fold, with its own fitted steps. Only their answers are kept."""
+    rounds = []
+    for number, splits in enumerate(cross_validation(data.corpus, _labelled(data), count), 1):
+        plan.say(f"\nFold {number} of {count}")
+        fold = data.with_splits(splits)
+        done = plan.play(plan.build(fold), fold, folder.path / "folds" / f"{number}.ckpt", plan.aside())
+        rounds.append(replace(done, trained=rounds[0].trained) if rounds else done)
+    plan.say("\nThe final model")
+    return rounds
+
+
+def _main_options(plan: Plan, folder: RunFolder, logger: Any) -> dict[str, Any]:
+    """The Trainer's options for the model that is saved. The user's loggers and callbacks write beside it."""
+    options = plan.settings.instantiate("trainer")
+    root = Path(options["default_root_dir"], folder.path.name) if options["default_root_dir"] else folder.path
+    for leftover in root.glob("hpc_ckpt_*.ckpt") if plan.ranks.is_global_zero else ():
+        leftover.unlink()  # SLURM's signal wrote it, and Lightning would load it unasked. `last.ckpt` serves instead.
+    plan.ranks.strategy.barrier()
+    loggers = [*as_list(options["logger"]), *as_list(logger)]
+    return options | {"default_root_dir": root, "logger": loggers or options["logger"]}
+
+
+def _write_model(folder: RunFolder, final: Round, folds: list[Round]) -> tuple[Trained, Figures]:
+    """Write all but `metrics.json`."""
+    pooled = {"test": Answered.pooled([fold.answered["test"] for fold in folds])} if folds else {}
+    counts = {"folds": len(folds)} if folds else {}
+    metrics = write_outputs(folder, final.answered | pooled) | counts
+    # Deeper names hold the user's types and columns, which stay out of a model that may be published.
+    main_metrics = {name: value for name, value in metrics.items() if name.count("/") <= 1}
+    trained = replace(final.trained, metrics=main_metrics, recipe=final.trained.recipe | counts)
+    final.footprint.save(folder.footprint)
+    write_json(folder.path / "history.json", final.history)
+    save_model(trained, folder.model, overwrite=True)  # Any that is there is this run's, from just before a crash.
+    return trained, metrics | ({"best_epoch": final.best_epoch} if final.history else {})

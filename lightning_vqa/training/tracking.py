@@ -1,72 +1,97 @@
 """Weights & Biases, with nothing of the user's data or machine in what it sends."""
 
 import logging
-import netrc
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlparse
 
 from lightning.pytorch.loggers import WandbLogger
 
 from lightning_vqa.files import read_json, write_json
+from lightning_vqa.messages import log
+from lightning_vqa.training.settings import flat_config
 
 PROJECT = "lightning-vqa"
+_PRIVATE = {
+    "console": "off",
+    "disable_code": True,
+    "disable_git": True,
+    "disable_job_creation": True,
+    "docker": "",
+    "host": "",
+    "program": "fit",
+    "program_abspath": "",
+    "program_relpath": "",
+    "quiet": True,
+    "x_disable_machine_info": True,
+    "x_disable_meta": True,
+    "x_disable_stats": True,
+    "x_save_requirements": False,
+}
 
 
-def start_logger(folder: Path) -> WandbLogger:
-    """Online when the user is logged in, and otherwise offline. A folder's run is resumed."""
+class RunLogger(WandbLogger):
+    """Sends a run's flat recipe and its scores."""
+
+    def log_hyperparams(self, params: Any) -> None:
+        """Leave out the module's own, which the flat recipe holds under names that every model shares."""
+
+    def log_results(self, recipe: dict[str, Any], metrics: dict[str, float]) -> None:
+        """Send the final scores, less those whose names hold the values of the user's columns."""
+        self.log_recipe(recipe)
+        self.experiment.summary.update({name: value for name, value in metrics.items() if "/by/" not in name})
+
+    def log_recipe(self, recipe: dict[str, Any]) -> None:
+        """Send the settings."""
+        self.experiment.config.update(flat_config(recipe), allow_val_change=True)
+
+
+@contextmanager
+def tracked(folder: Path) -> Iterator[RunLogger]:
+    """A logger for the run in this folder, which is resumed if it has one. The user's own W&B runs are untouched."""
     import wandb
 
-    # Its debug log would otherwise note the folder's path.
-    logging.getLogger("wandb").addFilter(_is_warning)
+    with ExitStack() as afterwards:
+        if "WANDB_SERVICE" not in os.environ:  # Nobody else has started W&B's helper process.
+            afterwards.callback(wandb.teardown)
+        logging.getLogger("wandb").addFilter(_is_warning)  # Its debug log would otherwise note the folder's path.
+        afterwards.callback(logging.getLogger("wandb").removeFilter, _is_warning)
+        try:
+            run = _start(folder, chosen_mode())
+        except wandb.Error as error:
+            log.warning(f"W&B cannot be reached ({error}), so this run logs offline.")
+            run = _start(folder, "offline")
+        write_json(folder / "wandb.json", {"id": run.id})
+        with run:
+            yield RunLogger(experiment=run)
+
+
+def chosen_mode() -> str:
+    """The mode that the user set, as with `wandb offline`. By default online with a login, and otherwise offline."""
+    import wandb
+
+    mode = wandb.setup().settings.mode
+    if mode != "online":
+        return mode
+    return "online" if wandb.run or wandb.login(prompt=False, verify=False) else "offline"
+
+
+def _start(folder: Path, mode: Any) -> Any:
+    import wandb
+
     record = folder / "wandb.json"
-    settings = wandb.Settings(
-        console="off",
-        disable_code=True,
-        disable_git=True,
-        disable_job_creation=True,
-        docker="",
-        host="",
-        program="fit",
-        program_abspath="",
-        program_relpath="",
-        quiet=True,
-        x_disable_machine_info=True,
-        x_disable_meta=True,
-        x_disable_stats=True,
-        x_save_requirements=False,
+    return wandb.init(
+        project=os.environ.get("WANDB_PROJECT", PROJECT),
+        id=read_json(record)["id"] if record.exists() else None,
+        resume="allow" if mode == "online" else None,
+        reinit="create_new",
+        dir=folder,
+        mode=mode,
+        settings=wandb.Settings(**_PRIVATE),
     )
-    mode = os.environ.get("WANDB_MODE") or ("online" if _logged_in() else "offline")
-
-    def start(mode: Any) -> Any:
-        return wandb.init(
-            project=os.environ.get("WANDB_PROJECT", PROJECT),
-            id=read_json(record)["id"] if record.exists() else None,
-            resume="allow" if mode == "online" else None,
-            dir=folder,
-            mode=mode,
-            settings=settings,
-        )
-
-    try:
-        run = start(mode)
-    except wandb.Error as error:
-        print(f"W&B cannot be reached ({error}), so this run logs offline.")
-        wandb.teardown()
-        run = start("offline")
-    write_json(record, {"id": run.id})
-    return WandbLogger(experiment=run)
 
 
 def _is_warning(record: logging.LogRecord) -> bool:
     return record.levelno >= logging.WARNING
-
-
-def _logged_in() -> bool:
-    host = urlparse(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
-    with suppress(OSError, netrc.NetrcParseError):
-        if netrc.netrc(os.environ.get("NETRC")).authenticators(host):
-            return True
-    return bool(os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"))

@@ -8,7 +8,7 @@ import numpy as np
 from lightning_vqa.chunking import even_parts
 from lightning_vqa.data.questions import commonest
 from lightning_vqa.metrics.categories import categories_of
-from lightning_vqa.metrics.statistics import interval, per_answer
+from lightning_vqa.metrics.statistics import interval, paired_difference, per_answer
 from lightning_vqa.training.answered import Answered
 
 Figures = dict[str, float]
@@ -35,6 +35,9 @@ def assess(split: str, answered: Answered) -> tuple[Figures, dict[str, dict]]:
 def _headline(answered: Answered) -> Figures:
     facts, figures = answered.facts, _with_interval(answered, slice(None))
     figures |= {name: scores.mean().item() for name, scores in facts.items() if name.endswith("accuracy")}
+    if "blind_accuracy" in facts:
+        gain = paired_difference(answered.scores, facts["blind_accuracy"], answered.corpus.groups[answered.rows])
+        figures |= {"image_gain": gain.difference, "image_gain_low": gain.low, "image_gain_high": gain.high}
     if "answerable" in facts:
         figures["answerable_share"] = facts["answerable"].mean().item()
     if unreadable := int((~facts["readable"]).sum()):

@@ -15,6 +15,8 @@ from lightning_vqa.training.figures import Figures, assess
 from lightning_vqa.training.folders import RunFolder
 from lightning_vqa.training.predictions import break_tie
 
+_RECORDED_FACTS = {"trained": "trained", "seen_photo": "seen_photo", "blind_accuracy": "blind_score"}
+
 
 def write_outputs(folder: RunFolder | None, splits: Mapping[str, Answered]) -> Figures:
     """Score each split that has labels and, given a folder, write predictions and results files for all."""
@@ -47,8 +49,11 @@ def records(answered: Answered) -> Iterator[dict[str, Any]]:
         if is_labelled:
             columns |= {"type": corpus.table.types(rows), "score": answered.scores[places].tolist()}
             columns["right_probability"] = [found.right_probability for found in predictions]
-        if "trained" in answered.facts:
-            columns["trained"] = answered.facts["trained"][places].tolist()
+        if corpus.table.has("by"):
+            columns["by"] = [dict(pairs or ()) for pairs in corpus.table.column("by", rows)]
+        for fact, name in _RECORDED_FACTS.items():
+            if fact in answered.facts:
+                columns[name] = answered.facts[fact][places].tolist()
         yield from (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from PIL import Image
+from safetensors.torch import load_model
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -12,6 +14,12 @@ from lightning_vqa.encoders.pretrained import load_transformer, quiet_loading, r
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
 from lightning_vqa.hardware import half_precision
+
+# What torchvision changes in these networks when it fetches their weights itself.
+_AS_PRETRAINED = {
+    "googlenet": {"transform_input": True, "aux_logits": False, "init_weights": False},
+    "inception_v3": {"transform_input": True, "init_weights": False},
+}
 
 
 @dataclass
@@ -34,8 +42,9 @@ def load_backbone(spec: EncoderSpec, device: torch.device) -> Backbone:
 def _timm(spec: EncoderSpec, device: torch.device) -> Backbone:
     import timm
 
+    name = f"local-dir:{spec.folder}" if spec.folder else f"hf-hub:{spec.name}@{spec.revision}"
     try:  # With its classifier, because timm lets any weight be missing from a model that is built without one.
-        network = timm.create_model(f"hf-hub:{spec.name}@{spec.revision}", pretrained=True).eval()
+        network = timm.create_model(name, pretrained=True).eval()
     except RuntimeError as error:
         reason = " ".join(str(error).split())[:300]
         raise UserError(f"timm cannot load {spec.name} ({reason}). Choose another `data.image_encoder`.") from error
@@ -53,7 +62,8 @@ def _timm(spec: EncoderSpec, device: torch.device) -> Backbone:
     )
 
 
-def _torchvision(spec: EncoderSpec, device: torch.device) -> Backbone:
+def torchvision_network(spec: EncoderSpec) -> tuple[nn.Module, Any]:
+    """The whole network as torchvision publishes it, and its preprocessing."""
     from torchvision import models
 
     # The first ImageNet weights are the papers'. `DEFAULT` differs, and moves between releases.
@@ -62,15 +72,22 @@ def _torchvision(spec: EncoderSpec, device: torch.device) -> Backbone:
         weights = models.get_model_weights(name)[tag]
     except (KeyError, ValueError) as error:
         raise UserError(f"torchvision has no model {name!r} with the weights {tag}.") from error
+    if spec.folder:
+        network = models.get_model(name, **_AS_PRETRAINED.get(name, {}))
+        load_model(network, spec.folder / "model.safetensors")
+        return network.eval(), weights.transforms()
     try:
-        network = models.get_model(name, weights=weights).eval()
+        return models.get_model(name, weights=weights).eval(), weights.transforms()
     except OSError as error:
         raise UserError(f"Could not download {weights.url}. Put it in {torch.hub.get_dir()}/checkpoints.") from error
+
+
+def _torchvision(spec: EncoderSpec, device: torch.device) -> Backbone:
+    network, preset = torchvision_network(spec)
     if spec.conv and not hasattr(network, "features"):
         raise UserError(f"The option conv does not work with {spec.name}. Use the timm model of the same name.")
     classifier = [name for name, layer in network.named_modules() if isinstance(layer, nn.Linear)][-1]
     network.set_submodule(classifier, nn.Identity())
-    preset = weights.transforms()
     return Backbone(
         _convolutional(network.features if spec.conv else network, spec, device),
         spec.size or preset.crop_size[0],
@@ -124,7 +141,7 @@ def _transformer(spec: EncoderSpec, device: torch.device) -> Backbone:
             "Its image features cannot be made again, so train it anew."
         )
     with quiet_loading():
-        processor = AutoImageProcessor.from_pretrained(spec.name, revision=spec.revision)
+        processor = AutoImageProcessor.from_pretrained(spec.location, revision=spec.revision)
     native_size = (processor.crop_size if processor.do_center_crop else processor.size)["height"]
     size = spec.size or native_size
     side = size // tower.config.patch_size

@@ -18,6 +18,8 @@ from lightning_vqa.hardware import half_precision
 
 def hub_file(spec: EncoderSpec, name: str) -> Path | None:
     """One of the encoder's files, or None if its repo has none of that name."""
+    if spec.folder:
+        return spec.folder / name if (spec.folder / name).is_file() else None
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     in_cache = partial(try_to_load_from_cache, spec.name, revision=spec.revision or None)
@@ -61,7 +63,7 @@ def load_transformer(spec: EncoderSpec, device: torch.device) -> Any:
 
     with quiet_loading():
         model, report = transformers.AutoModel.from_pretrained(
-            spec.name,
+            spec.location,
             revision=spec.revision or None,
             dtype=torch.float32,
             trust_remote_code=False,

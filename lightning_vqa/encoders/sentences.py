@@ -50,7 +50,7 @@ class SentenceEncoder:
         model.vision_model = None
         with quiet_loading():
             tokenizer = AutoTokenizer.from_pretrained(
-                self.spec.name, revision=self.spec.revision or None, trust_remote_code=False, padding_side="right"
+                self.spec.location, revision=self.spec.revision or None, trust_remote_code=False, padding_side="right"
             )
         if model.config.model_type.startswith("siglip"):
             return self._siglip(model, tokenizer)

@@ -1,6 +1,6 @@
 """The one-line description of a frozen encoder, such as `timm/resnet18.a1_in1k,size=64`."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 from lightning_vqa.encoders.scans import Scale
@@ -26,12 +26,14 @@ class EncoderSpec:
     rotations: int = 8
     scale: str = ""
     legacy: bool = False
+    # Where a model that was saved with its encoders keeps this one's files. It is no option: they are the same files.
+    folder: Path | None = field(default=None, compare=False)
 
     @classmethod
     def parse(cls, text: str) -> "EncoderSpec":
         """The inverse of `str`."""
         name, *options = (part.strip() for part in text.split(","))
-        kinds = {field.name: field.type for field in fields(cls)[1:]}
+        kinds = {option.name: option.type for option in fields(cls)[1:] if option.compare}
         values: dict = {}
         for option in options:
             key, _, value = option.partition("=")
@@ -56,7 +58,8 @@ class EncoderSpec:
             raise UserError(f"{text!r}: a scale is the values of black and of white, as in scale=0:4095.") from error
 
     def __str__(self) -> str:
-        changed = {f.name: getattr(self, f.name) for f in fields(self)[1:] if getattr(self, f.name) != f.default}
+        options = (f for f in fields(self)[1:] if f.compare)
+        changed = {f.name: getattr(self, f.name) for f in options if getattr(self, f.name) != f.default}
         return ",".join([self.name, *(key if value is True else f"{key}={value}" for key, value in changed.items())])
 
     @property
@@ -64,6 +67,11 @@ class EncoderSpec:
         """Which library loads it: timm, torchvision or transformers."""
         owner = self.name.partition("/")[0]
         return owner if owner in ("timm", "torchvision") else "transformers"
+
+    @property
+    def location(self) -> str:
+        """What transformers' `from_pretrained` takes."""
+        return str(self.folder or self.name)
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -77,7 +85,7 @@ class EncoderSpec:
 
     def pinned(self) -> "EncoderSpec":
         """The spec with its Hub commit, so that later changes to the repo reach neither cache nor saved model."""
-        if self.library == "torchvision":
+        if self.library == "torchvision" or self.folder:
             return self
         from huggingface_hub import hf_hub_download
 
@@ -92,7 +100,8 @@ class EncoderSpec:
         return UserError(
             f"Could not get the encoder {self.name!r} from the Hugging Face Hub ({type(error).__name__}). Names "
             "look like timm/resnet50.a1_in1k, torchvision/resnet101 or google/siglip-base-patch16-224. With no "
-            "network, fetch it elsewhere with the command 'hf download' and copy the Hub cache (HF_HOME) here."
+            "network, fetch it elsewhere with the command 'hf download' and copy the Hub cache (HF_HOME) here, or "
+            "save the model with its encoders there: lightning-vqa bundle MODEL FOLDER."
         )
 
     def cache_name(self, output: str, revised: bool = False) -> str:

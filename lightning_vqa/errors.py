@@ -14,6 +14,10 @@ class UserError(ValueError):
     """
 
 
+class BadOption(UserError):
+    """An option that does not exist, or a value that it does not take."""
+
+
 class NoImages(UserError):
     """The data has no images, which only some callers need."""
 

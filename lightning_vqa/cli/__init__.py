@@ -3,13 +3,16 @@
 import errno
 import importlib
 import io
+import pkgutil
 import re
 import sys
+from typing import Any
 
-from lightning_vqa.errors import UserError
+from lightning_vqa.errors import BadOption, UserError
+from lightning_vqa.messages import printable
 
 _OPTION = re.compile(
-    r"`((?:data|model|trainer|columns)\.[\w.]+|recipe|out|resume|init|folds|seeds|splits)(?:=([^`]+))?`"
+    r"`((?:data|model|trainer|columns)\.[\w.]+|recipe|out|resume|init|folds|seeds|splits|network)(?:=([^`]+))?`"
 )
 COMMANDS = {
     "preview": "show how a table, folder, zip or Hub data set is read",
@@ -28,12 +31,13 @@ USAGE = "\n".join(
     [
         "usage: lightning-vqa COMMAND [options]\n",
         *(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items()),
-        "\nStart with: lightning-vqa fit --config conf/mlp.yaml\nEach command takes --help.",
+        "\nStart with: lightning-vqa fit PATH\nEach command takes --help.",
     ]
 )
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run the command that the first argument names."""
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command in ("-h", "--help"):
         print(USAGE)
@@ -52,6 +56,21 @@ def with_flags(message: str) -> str:
     return _OPTION.sub(flag, message)
 
 
+def tell(text: str) -> None:
+    """Print a result, which may hold users' text."""
+    print(printable(text))
+
+
+def own_network(class_path: str | None) -> Any:
+    """The class that `--network` names."""
+    if class_path is None:
+        return None
+    try:
+        return pkgutil.resolve_name(class_path)
+    except (AttributeError, ImportError, ValueError) as error:
+        raise UserError(f"Cannot import {class_path}: {error}. Give package.module.Class, on PYTHONPATH.") from error
+
+
 def run(command: str, arguments: list[str] | None = None) -> None:
     """Run a command, and report a user's mistake in one message."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # Users' answers get printed, whatever the terminal's encoding.
@@ -59,7 +78,8 @@ def run(command: str, arguments: list[str] | None = None) -> None:
     try:
         importlib.import_module(f"{__name__}.{command}").main(sys.argv[1:] if arguments is None else arguments)
     except UserError as error:
-        sys.exit(f"error: {with_flags(str(error))}")
+        advice = "\nSee --help." if isinstance(error, BadOption) else ""
+        sys.exit(f"error: {printable(with_flags(str(error)))}{advice}")
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS, errno.ENOTDIR):
             raise

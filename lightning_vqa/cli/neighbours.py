@@ -2,16 +2,21 @@
 
 from lightning_vqa.analysis.neighbours import nearest_answers
 from lightning_vqa.analysis.tables import format_table
-from lightning_vqa.cli.configs import data_parser, plain_errors
+from lightning_vqa.cli import tell
+from lightning_vqa.cli.arguments import split_arguments
+from lightning_vqa.errors import UserError
+from lightning_vqa.training.config import Config
+from lightning_vqa.training.options import data_parser
 
 
 def main(arguments: list[str]) -> None:
-    parser = data_parser("neighbours", __doc__)
-    parser.add_argument("answers", nargs="+", help="The texts to find neighbours of.")
-    parser.add_argument("--count", type=int, default=5)
-    options = parser.parse_args(arguments)
-    with plain_errors():
-        data = parser.instantiate(options).data
-    nearest = nearest_answers(data, options.answers, options.count)
+    """Parse the arguments, and print a column of neighbours for each text."""
+    parser = data_parser("neighbours", __doc__, "TEXT...")
+    parser.add_argument("--count", type=int, default=5, help="How many neighbours each text gets.")
+    texts, options = split_arguments(parser, arguments)
+    if not texts:
+        raise UserError("Give the texts to find neighbours of.")
+    settings = Config(parser, options).parse()
+    nearest = nearest_answers(settings.make_data(), texts, settings["count"])
     ranks = zip(*nearest.values(), strict=False)
-    print(format_table(list(nearest), [[f"{text} ({cosine:.2f})" for text, cosine in rank] for rank in ranks]))
+    tell(format_table(list(nearest), [[f"{text} ({cosine:.2f})" for text, cosine in rank] for rank in ranks]))

@@ -16,10 +16,11 @@ from lightning_vqa import cli
 from lightning_vqa.analysis.papers import Job, Setup, catalogue, compare_with_paper, config_of, jobs_of
 from lightning_vqa.analysis.tables import format_table
 from lightning_vqa.errors import UserError
-from lightning_vqa.training.folders import CONFIG
+from lightning_vqa.training.folders import RunFolder
 
 
 def main(arguments: list[str]) -> None:
+    """Parse the arguments, run what is unfinished, and print the tables."""
     tables = catalogue()["tables"]
     parser = argparse.ArgumentParser("lightning-vqa reproduce", description=__doc__, allow_abbrev=False)
     add = parser.add_argument
@@ -69,7 +70,7 @@ def _unfinished(jobs: list[Job]) -> list[Job]:
 
 
 def _command(job: Job) -> list[str]:
-    if job.recipe and (job.folder / CONFIG).exists():
+    if job.recipe and RunFolder(job.folder).config.exists():
         return ["fit", "--resume", str(job.folder)]
     return [*job.arguments, "--out", str(job.folder)]
 

@@ -12,7 +12,7 @@ from lightning_vqa.chunking import even_parts
 from lightning_vqa.data import groups
 from lightning_vqa.data.corpus import Corpus
 from lightning_vqa.data.questions import QuestionTable, factorise
-from lightning_vqa.features.images import SIGNATURE_WIDTH
+from lightning_vqa.features.copies import SIGNATURE_WIDTH
 from lightning_vqa.files import replacing
 from lightning_vqa.text import fold
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from pathlib import Path
@@ -19,6 +19,7 @@ from lightning_vqa.networks.names import config_of
 from lightning_vqa.sources import InMemory, Source, Table, find_source
 from lightning_vqa.training.options import Parser
 
+Recipes = str | Path | Sequence[str | Path]
 _STATEFUL = ("trainer.callbacks", "trainer.strategy", "trainer.plugins")
 
 
@@ -37,10 +38,11 @@ class Config:
     objects: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, parser: Parser, data: Any, recipes: Iterable[str | Path], options: Mapping[str, Any]) -> "Config":
+    def of(cls, parser: Parser, data: Any, recipes: Recipes, options: Mapping[str, Any]) -> "Config":
         """From the arguments of a Python call."""
         if isinstance(data, Source):
             data, options = None, {"data.source": data, **options}
+        recipes = [recipes] if isinstance(recipes, str | Path) else recipes
         arguments, objects = [f"--config={find_recipe(str(recipe))}" for recipe in recipes], {}
         for name, value in options.items():
             try:
@@ -50,6 +52,11 @@ class Config:
         if inside := [name for name in options for whole in objects if name.startswith(f"{whole}.")]:
             raise UserError(f"`{inside[0]}` is part of an object that is given whole. Set it on that object.")
         return cls(parser, arguments, data, objects)
+
+    def given(self, name: str) -> str | None:
+        """An option's last value as it was written, for what must be known before the others can be parsed."""
+        values = [option.partition("=")[2] for option in self.arguments if option.startswith(f"--{name}=")]
+        return values[-1] if values else None
 
     def under(self, *arguments: str) -> "Config":
         """With some options first, which the present ones override."""

@@ -19,6 +19,7 @@ from lightning_vqa.training.config import Config, Settings, argument
 from lightning_vqa.training.figures import Figures
 from lightning_vqa.training.folders import RunFolder, check_unused
 from lightning_vqa.training.outputs import write_outputs
+from lightning_vqa.training.process import contained
 from lightning_vqa.training.provenance import footprint_of
 from lightning_vqa.training.trainers import start_ranks
 
@@ -33,8 +34,9 @@ class Evaluation(NamedTuple):
     folder: Path | None
 
 
-def evaluate(trained: Trained, run: Path | None, config: Config) -> Evaluation | None:
-    """Score a model, by default on its run's data. Among ranks, only the first gets the result."""
+@contained()
+def evaluate(trained: Trained, run: Path | None, config: Config) -> Evaluation:
+    """Score a model, by default on its run's data. Among ranks, all but the first get an empty result."""
     settings = _settings(config, run)
     ranks = start_ranks(**settings.instantiate("trainer"))
     if ranks.is_global_zero:
@@ -53,7 +55,7 @@ def evaluate(trained: Trained, run: Path | None, config: Config) -> Evaluation |
         for name in names
     }
     if not ranks.is_global_zero:
-        return None
+        return Evaluation({}, [], None)
     is_wanted = settings["out"] or not all(split.is_labelled for split in answered.values())
     folder = RunFolder.create(settings["out"], "evaluation") if is_wanted else None
     metrics = write_outputs(folder, answered)

@@ -1,20 +1,17 @@
 """The options of the commands and functions that read data. Their names are the same in both."""
 
+import re
 from typing import NoReturn
 
 from jsonargparse import ArgumentParser
 from lightning.pytorch import Trainer
 
 from lightning_vqa.data.module import VQAData
-from lightning_vqa.errors import UserError
+from lightning_vqa.errors import BadOption
 from lightning_vqa.networks import Network
 from lightning_vqa.sources import Source
 from lightning_vqa.training.module import VQAModule
 from lightning_vqa.training.trainers import TRAINER_DEFAULTS
-
-
-class BadOption(UserError):
-    """An option that does not exist, or a value that it does not take."""
 
 
 class Parser(ArgumentParser):
@@ -23,7 +20,7 @@ class Parser(ArgumentParser):
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         if not self.exit_on_error:
             super().error(message, ex)
-        raise BadOption(message)
+        raise BadOption(re.sub(r"(?<![\w-])--([\w.+]+)(=\S*)?", r"`\1`", message))
 
 
 def data_parser(command: str, description: str | None = None, operands: str = "[PATH]") -> Parser:
@@ -60,7 +57,7 @@ def evaluate_parser(description: str | None = None) -> Parser:
     """The options of `evaluate`."""
     parser = _with_trainer(data_parser("evaluate", description, "MODEL [PATH]"))
     add = parser.add_argument
-    add("--splits", nargs="+", default=["val", "test", "test-dev"], help="Their names, or `all`.")
+    add("--splits", type=list[str], default=["val", "test", "test-dev"], help="Their names, or `all`.")
     add("--out", type=str | None, help="A folder for metrics, predictions and results files.")
     add("--network", type=str | None, help="Your own network's class, as package.module.Class.")
     return parser

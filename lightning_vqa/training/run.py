@@ -24,6 +24,7 @@ from lightning_vqa.training.config import Config, Settings
 from lightning_vqa.training.figures import Figures, over_seeds
 from lightning_vqa.training.folders import RunFolder, check_unused
 from lightning_vqa.training.outputs import write_outputs
+from lightning_vqa.training.process import contained
 from lightning_vqa.training.provenance import footprint_of
 from lightning_vqa.training.resuming import check_same_data, resumed_settings
 from lightning_vqa.training.rounds import Plan, Round
@@ -31,8 +32,9 @@ from lightning_vqa.training.tracking import tracked
 from lightning_vqa.training.trainers import as_list, start_ranks
 
 
-def train(config: Config) -> VQAModel | None:
-    """Train, score and save a model. Among ranks, only the first gets it, and only the first writes."""
+@contained()
+def train(config: Config) -> VQAModel:
+    """Train, score and save a model. Among ranks, only the first writes, and only its model has a `run`."""
     plan = _plan(config)
     settings, data = plan.settings, plan.settings.make_data(plan.network)
     open_folder = cache(partial(_open_folder, plan, data))
@@ -41,7 +43,7 @@ def train(config: Config) -> VQAModel | None:
     else:
         trained = _run_seeds(plan, data, open_folder)
     if not plan.ranks.is_global_zero:
-        return None
+        return VQAModel(trained, plan.device)
     model = VQAModel(trained, plan.device, open_folder().path)
     if settings["push_to_hub"]:
         plan.say(model.push_to_hub(settings["push_to_hub"], private=not settings["public"]))
@@ -69,10 +71,10 @@ def _plan(config: Config) -> Plan:
 def _settings(config: Config) -> tuple[Settings, str]:
     """The settings and, if no recipe was named, why one was chosen."""
     # A network's own options cannot be read until it is known, which may be only from a run's or a chosen recipe.
-    outline = replace(config, arguments=[a for a in config.arguments if not a.startswith("--model.network.")])
-    if resumed := [a.partition("=")[2] for a in config.arguments if a.startswith("--resume=")]:
-        return resumed_settings(config, resumed[-1]), ""
-    first = outline.parse()
+    if resumed := config.given("resume"):
+        return resumed_settings(config, resumed), ""
+    outline = [option for option in config.arguments if not option.startswith(("--model.network.", "--print_config"))]
+    first = replace(config, arguments=outline).parse()
     if first["model.network"] is not None:
         return config.parse(), ""
     if first["init"]:
@@ -106,6 +108,7 @@ def _run_seeds(plan: Plan, data: VQAData, open_folder: Callable[[], RunFolder]) 
         folder = open_folder().of_seed(own["seed_everything"])
         if plan.ranks.is_global_zero:
             folder.path.mkdir(exist_ok=True)
+            check_same_data(folder, data)
             folder.config.write_text(own.dump(), encoding="utf-8")
         return folder
 
@@ -114,15 +117,16 @@ def _run_seeds(plan: Plan, data: VQAData, open_folder: Callable[[], RunFolder]) 
             continue
         plan.say(f"\nSeed {seed}")
         own = plan.settings.fresh().changed(seed_everything=seed, seeds=1)
-        trained = _run(replace(plan, settings=own), data, partial(open_seeds_folder, own))
-    if not plan.ranks.is_global_zero:
-        return trained
+        _run(replace(plan, settings=own), data, partial(open_seeds_folder, own))
     folder = open_folder()
-    runs = [folder.of_seed(seed) for seed in seeds]
-    best = max(runs, key=lambda run: run.read_metrics().get("val/accuracy", 0))
-    shutil.copytree(best.model, folder.model, dirs_exist_ok=True)
-    shutil.copy(best.footprint, folder.footprint)
-    write_json(folder.metrics, over_seeds([run.read_metrics() for run in runs]))
+    if plan.ranks.is_global_zero:
+        runs = [folder.of_seed(seed) for seed in seeds]
+        best = max(runs, key=lambda run: run.read_metrics().get("val/accuracy", 0))
+        for part in ("model", "predictions"):
+            shutil.copytree(best.path / part, folder.path / part, dirs_exist_ok=True)
+        shutil.copy(best.footprint, folder.footprint)
+        write_json(folder.metrics, over_seeds([run.read_metrics() for run in runs]))
+    plan.ranks.strategy.barrier()
     return load_model(folder.model, type(plan.network))
 
 

@@ -16,5 +16,6 @@ def flat_config(recipe: dict[str, Any]) -> dict[str, Any]:
         **data,
         **recipe["trainer"],
         "seed": recipe["seed_everything"],
+        "folds": recipe.get("folds"),
         "fine_tuned": "init" in recipe,
     }

@@ -22,7 +22,9 @@ RUN_LENGTH = 8
 class Rows:
     """What a loader yields: some rows of some data, which a module turns into the tensors that its network reads."""
 
-    def __init__(self, data: "VQAData", split: str, numbers: np.ndarray, place: int, seed: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self, data: "VQAData", split: str, numbers: np.ndarray, place: int, seed: tuple[int, ...] = ()
+    ) -> None:
         self.data = data
         self.split = split
         self.numbers = numbers

@@ -11,7 +11,9 @@ def choose_recipe(data: VQAData) -> tuple[list[str], str]:
     table, choices = data.corpus.table, data.corpus.choices
     task = "The questions have choices" if choices else "The questions are open-ended"
     if table.has("story") and not table.image_names and not choices:
-        return [_recipe("paper/masuda/story")], f"{task} and about stories, so the recipe is conf/paper/masuda/story.yaml."
+        return [
+            _recipe("paper/masuda/story")
+        ], f"{task} and about stories, so the recipe is conf/paper/masuda/story.yaml."
     name = "best" if choices else "best_open"
     if not table.image_names:
         blind = argument("model.network.inputs", "A+Q" if choices else "Q")

@@ -71,14 +71,18 @@ def start_ranks(**options: Any) -> Trainer:
 
 
 def fit(
-    module: VQAModule, data: VQAData, callbacks: Sequence[Callback] = (), resume: Path | None = None, **options: Any
+    module: VQAModule,
+    data: VQAData,
+    more_callbacks: Sequence[Callback] = (),
+    resume: Path | None = None,
+    **options: Any,
 ) -> BestEpoch:
     """Train a module, and leave it with the weights of its best epoch."""
     best = BestEpoch()
     with tempfile.TemporaryDirectory() as scratch:
         # Under SLURM, Lightning loads any hpc_ckpt file that it finds in this folder, whichever run left it there.
         options["default_root_dir"] = options.get("default_root_dir") or scratch
-        trainer = make_trainer([best, *callbacks], **options)
+        trainer = make_trainer([best, *more_callbacks], **options)
         with suppress(SIGTERMException):
             trainer.fit(module, datamodule=data, ckpt_path=resume, weights_only=True)
     if trainer.received_sigterm:  # Lightning would exit with 0, as if there were a model.

@@ -146,7 +146,7 @@ def test_reproduce_marks_departures_and_skips_finished_runs(tmp_path, capsys, mo
     arguments = ["reproduce", "jabri-4", "jabri-7", *roots, *substitutes, "--trainer.max_epochs=1", "--wandb=false"]
     run(*arguments)
     capsys.readouterr()
-    monkeypatch.delattr("lightning_vqa.training.run.Run.execute")
+    monkeypatch.delattr("lightning_vqa.training.run._plan")
     run(*arguments)
     output = capsys.readouterr().out
     assert re.search(
@@ -188,11 +188,12 @@ def test_neighbours_are_found_by_meaning(tables, tmp_path, capsys):
 def test_the_wheel_trains_the_starter_set_from_any_folder(tmp_path):
     python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, PROJECT)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
-    quick = [f"--data.image_encoder={BACKBONE}", "--model.network.hidden=32", "--trainer.max_epochs=1", "--out=run"]
+    quick = [f"--data.image_encoder={BACKBONE}", "--model.network.hidden=32", "--trainer.max_epochs=3", "--out=run"]
     script = "import lightning_vqa.cli as cli; assert 'site' in cli.__file__; cli.main(); cli.main(['report', 'run'])"
     output = python("-c", script, "fit", "--config", "conf/mlp.yaml", *quick, PYTHONPATH=str(tmp_path / "site"))
     assert all(text in output for text in ("test accuracy", "run/model", "conf/data/visual7w.yaml", "report.html"))
-    assert metrics_of(tmp_path / "run")["test/accuracy"] > 0.3
+    metrics = metrics_of(tmp_path / "run")
+    assert metrics["test/accuracy_low"] > metrics["test/majority_accuracy"]
 
 
 def test_every_command_in_the_manual_parses(monkeypatch):

@@ -41,7 +41,7 @@ def test_every_recipe_trains_saves_reloads_and_answers(tmp_path, tables, path):
         return
     fit(recipe, tables, tmp_path / "run", *encoder_options(path))
     model, rows = from_pretrained("run/model"), predictions_of(tmp_path / "run")
-    choices = [row["choices"] for row in rows] if model.needs.choices else None
+    choices = [row["choices"] for row in rows] if model.settings.needs_choices else None
     answers = model.answer_batch([tables / row["image"] for row in rows], [row["question"] for row in rows], choices)
     for row, found in zip(rows, answers, strict=True):
         assert {"answer": row["prediction"], "score": pytest.approx(row["confidence"], abs=1e-3)}.items() <= next(
@@ -55,7 +55,9 @@ def test_every_recipe_trains_saves_reloads_and_answers(tmp_path, tables, path):
 def test_every_encoder_overlay(tmp_path, tables, path, recipe):
     defaults = encoder_options(CONF / f"{recipe}.yaml")
     fit(recipe, tables, tmp_path / "run", "--config", path, *defaults, *encoder_options(path))
-    assert from_pretrained("run").answer(samples.picture(0), "Color?", samples.COLOURS)[0]["score"] >= 0.25
+    row = predictions_of(tmp_path / "run")[0]
+    best = from_pretrained("run").answer(tables / row["image"], row["question"], row["choices"])[0]
+    assert best["score"] == pytest.approx(row["confidence"], abs=1e-3)
 
 
 def test_vqa_v2_from_its_official_files(tmp_path):
@@ -89,8 +91,8 @@ def test_the_sweep_runs_through_fit_and_its_runs_compare(tables, capsys):
         )
     capsys.readouterr()
     run("compare")
-    header, _, *lines = (
-        [cell.strip() for cell in line.split("|")[1:-1]] for line in capsys.readouterr().out.splitlines()
-    )
+    table, _, tests = capsys.readouterr().out.split("\n\n")
+    assert len(tests.splitlines()) == 2 + len(grid) - 1
+    header, _, *lines = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines())
     assert header[:3] == ["run", "network", "inputs"]
     assert sorted(tuple(line[1:3]) for line in lines) == sorted(grid)

@@ -128,7 +128,13 @@ def test_the_decoder_writes_several_words_and_can_rank_choices(tmp_path):
     )
     model = from_pretrained(tmp_path / "run")
     assert model.answer(samples.picture(102), QUESTION)[0]["answer"] == "very blue paint"
-    assert [a["score"] for a in model.answer(samples.picture(102), QUESTION, ["soup", "Very blue paint"])] == [1, 0]
+    found = model.answer(samples.picture(102), QUESTION, ["soup", "paint very", "Very blue paint."])
+    assert [(a["answer"], a["sayable"]) for a in found] == [
+        ("Very blue paint.", True),
+        ("paint very", True),  # No beam holds it.
+        ("soup", False),
+    ]
+    assert 1 > found[0]["score"] > found[1]["score"] > found[2]["score"] == 0
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "preprocessing.safetensors"])
@@ -156,7 +162,7 @@ def test_a_failed_save_leaves_the_earlier_model_whole(model, grounded_run, tmp_p
         type(tmp_path), "write_bytes", lambda path, data: 1 / 0 if "README" in path.name else write(path, data)
     )
     with pytest.raises(ZeroDivisionError):
-        from_pretrained(grounded_run).save_pretrained("saved")
+        from_pretrained(grounded_run).save_pretrained("saved", overwrite=True)
     assert {path: path.read_bytes() for path in (tmp_path / "saved").iterdir()} == before
 
 

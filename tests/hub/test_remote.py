@@ -27,7 +27,7 @@ def test_push_is_private_and_loads_by_revision_and_offline(mlp_run, grounded_run
     script = f"import lightning_vqa; print(lightning_vqa.from_pretrained('me/model').answer(*{ASKED!r})[0]['answer'])"
     assert python("-c", script, HF_HUB_OFFLINE="1").endswith("green\n")
     from_pretrained(grounded_run).push_to_hub("me/model", token=TOKEN)
-    assert from_pretrained("me/model", token=TOKEN).needs.grid
+    assert from_pretrained("me/model", token=TOKEN).settings.reads.patches
     assert from_pretrained("me/model", token=TOKEN, revision=commit).answer(*ASKED) == first.answer(*ASKED)
 
 

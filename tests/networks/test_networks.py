@@ -12,9 +12,8 @@ from lightning_vqa import networks
 from lightning_vqa.data.module import VQAData
 from lightning_vqa.networks import heads
 from lightning_vqa.networks.batch import END, Targets
-from lightning_vqa.networks.hidden import Dropout
+from lightning_vqa.networks.layers import INPUT_SCALE, Dropout
 from lightning_vqa.networks.recurrent import Recurrence, last_state, with_data
-from lightning_vqa.networks.scorers import INPUT_SCALE
 from lightning_vqa.sources import VQA, Babi, Table
 from lightning_vqa.training.module import VQAModule
 from tests.support import samples
@@ -23,11 +22,11 @@ from tests.support.tiny_models import BACKBONE, SIGLIP
 CPU = torch.device("cpu")
 
 
-def built(network, source, root, image_encoder=BACKBONE, text_encoder="train"):
-    data = VQAData(source, root, image_encoder, text_encoder)
-    data.build(network.needs, CPU)
-    VQAModule(network).build(data, CPU)
-    return data, data.batcher.batch(np.arange(12), network.needs, np.random.default_rng(0))
+def built(settings, source, root, image_encoder=BACKBONE, text_encoder="train"):
+    data, module = VQAData(source, root, image_encoder, text_encoder), VQAModule(settings)
+    module.build(data, CPU)
+    prepared = module.prepared(data)
+    return module.network, prepared.batcher.batch(np.arange(12), np.random.default_rng(0)), prepared
 
 
 def assert_same_with_gradients(network, ours, textbook):
@@ -40,10 +39,10 @@ def assert_same_with_gradients(network, ours, textbook):
 @pytest.mark.parametrize("inputs", ["A", "A+Q", "A+I", "A+Q+I"])
 @pytest.mark.parametrize("kind", [networks.Linear, networks.Bilinear, networks.MLP])
 def test_the_factored_form_equals_the_concatenated_one(tables, monkeypatch, kind, inputs):
-    for name, small in {"scorers._FEW_ANSWERS": 0, "scorers._UNITS_AT_ONCE": 10, "hidden._CACHE_ELEMENTS": 500}.items():
+    for name, small in {"hidden._FEW_ANSWERS": 0, "hidden._UNITS_AT_ONCE": 10, "hidden._CACHE_ELEMENTS": 500}.items():
         monkeypatch.setattr(f"lightning_vqa.networks.{name}", small)  # So that the work is cut into pieces.
-    network = kind(inputs, **({"hidden": 32, "dropout": 0} if kind is networks.MLP else {}))
-    _, batch = built(network, Table(), tables)
+    settings = kind(inputs, **({"hidden": 32, "dropout": 0} if kind is networks.MLP else {}))
+    network, batch, _ = built(settings, Table(), tables)
     answer = INPUT_SCALE * batch.answer.vectors[batch.answer.index]
     context = [batch.image.pooled[batch.image.index]] if "I" in inputs else []
     context += [batch.question.vectors[batch.question.index]] if "Q" in inputs else []
@@ -71,10 +70,10 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
 
 @pytest.mark.parametrize("head", ["word", "whole", "decoder"])
 def test_a_soft_target_equals_ten_rows(tmp_path, head):
-    network = networks.SentenceLSTM(head=head, dropout=0)
-    data, batch = built(network, VQA(), samples.write_vqa(tmp_path / "vqa"))
+    settings = networks.SentenceLSTM(head=head, dropout=0)
+    network, batch, data = built(settings, VQA(), samples.write_vqa(tmp_path / "vqa"))
     encoding, apart = network.encode(batch), []
-    for question, answers in enumerate(data.corpus.column("answers", np.arange(12))):
+    for question, answers in enumerate(data.corpus.table.column("answers", np.arange(12))):
         for ids in map(data.preprocessing.answers.encode, answers):
             if head == "decoder":
                 apart.append(sequence_loss(network.output, encoding[question], ids))
@@ -138,8 +137,7 @@ def test_padding_never_reaches_a_last_state(texts):
 
 @pytest.mark.parametrize("batch_norm", [False, True])
 def test_an_image_projected_once_equals_one_joined_to_every_word(tables, batch_norm):
-    network = networks.JoinedLSTM(dropout=0, batch_norm=batch_norm)
-    _, batch = built(network, Table(), tables)
+    network, batch, _ = built(networks.JoinedLSTM(dropout=0, batch_norm=batch_norm), Table(), tables)
     texts = nn.utils.rnn.unpack_sequence(batch.question.words)
     joined = [
         torch.cat([network.words(texts[text]), INPUT_SCALE * batch.image.pooled[image].expand(len(texts[text]), -1)], 1)
@@ -170,7 +168,7 @@ def test_beam_search_reports_true_probabilities_and_finds_the_likeliest(beams):
         assert beams == 1 or found[0] == min(every, key=lambda ids: sequence_loss(decoder, encoding, ids))
 
 
-VARIANTS = [(name, {}) for name in networks.__all__ if name != "Network"] + [
+VARIANTS = [(name, {}) for name, kind in networks.BUILT_IN.items() if not kind.pretrained] + [
     ("MLP", {"reader": "lstm-mean"}),
     ("JoinedLSTM", {"batch_norm": True, "head": "decoder"}),
     ("DeepLSTM", {"head": "decoder"}),
@@ -186,16 +184,16 @@ VARIANTS = [(name, {}) for name in networks.__all__ if name != "Network"] + [
 )
 @pytest.mark.parametrize(("name", "settings"), VARIANTS)
 def test_every_network_works_under_autocast(tmp_path, tables, name, settings, device, dtype):
-    network = getattr(networks, name)(**settings)
-    if network.needs.story:
-        _, batch = built(network, Babi(), samples.write_babi(tmp_path))
+    kind = networks.BUILT_IN[name](**settings)
+    if kind.reads.story:
+        network, batch, _ = built(kind, Babi(), samples.write_babi(tmp_path))
     else:
-        _, batch = built(network, Table(), tables, *([f"{SIGLIP},grid=2", SIGLIP] if network.needs.grid else []))
+        network, batch, _ = built(kind, Table(), tables, *([f"{SIGLIP},grid=2", SIGLIP] if kind.reads.patches else []))
     network, batch = network.to(device), batch.to(torch.device(device))
     with torch.no_grad():
         exact = network.eval()(batch).logits
     with torch.autocast(device, dtype):
-        if network.learns:
+        if kind.learns:
             (loss := network.train().loss(batch)).backward()
             assert loss.dtype == torch.float32
             assert all(parameter.grad.isfinite().all() for parameter in network.parameters())

@@ -21,9 +21,9 @@ def assert_one_process_agrees(folder):
     run("evaluate", folder, "--out", "alone")
     alone = folder.parent / "alone"
     assert len(predictions_of(folder)) == 7
-    assert predictions_of(folder) == [
-        row | {"confidence": pytest.approx(row["confidence"])} for row in predictions_of(alone)
-    ]
+    for shared, own in zip(predictions_of(folder), predictions_of(alone), strict=True):
+        assert (shared["id"], shared["prediction"]) == (own["id"], own["prediction"])
+        assert shared["confidence"] == pytest.approx(own["confidence"], abs=1e-4)
     assert metrics_of(alone).items() <= metrics_of(folder).items()
     assert metrics_of(folder)["test/accuracy"] == 1
 

@@ -7,7 +7,7 @@ import torch
 import yaml
 
 from lightning_vqa import from_pretrained
-from lightning_vqa.networks import MLP
+from lightning_vqa.networks.scorers import MLPModule
 from lightning_vqa.training import tracking, trainers
 from lightning_vqa.training.module import VQAModule
 from tests.support import samples
@@ -53,7 +53,7 @@ def test_a_resumed_run_ends_with_the_same_weights_in_the_same_wandb_run(tables, 
 def test_the_best_epoch_is_saved_and_patience_stops_the_run(tables, tmp_path, monkeypatch):
     def with_scores(name, scores, *options):
         scores = iter(scores)
-        monkeypatch.setattr("lightning_vqa.training.module.accuracies", lambda *_: {"val/accuracy": next(scores)})
+        monkeypatch.setattr("lightning_vqa.training.module.Accuracy.compute", lambda _: {"accuracy": next(scores)})
         return fit("mlp", tables, tmp_path / name, "--model.schedule", "constant", *options)
 
     with_scores("short", [0.1, 0.9])
@@ -65,8 +65,8 @@ def test_the_best_epoch_is_saved_and_patience_stops_the_run(tables, tmp_path, mo
 
 def test_a_constant_scorer_gets_chance_when_the_right_answer_is_always_first(tmp_path, monkeypatch):
     rows = [{"question": f"q{row}", "choices": "a|b|c|d", "answer": "a"} for row in range(300)]
-    score = MLP.score
-    monkeypatch.setattr(MLP, "score", lambda *arguments: 0 * score(*arguments))
+    score = MLPModule.score
+    monkeypatch.setattr(MLPModule, "score", lambda *arguments: 0 * score(*arguments))
     metrics = fit("mlp", samples.write_csv(tmp_path / "t.csv", rows), tmp_path / "run", "--model.network.inputs", "A+Q")
     assert metrics["test/accuracy"] == 0.25
     assert len({row["prediction"] for row in predictions_of(tmp_path / "run")}) == 4
@@ -170,15 +170,26 @@ def test_nothing_of_the_users_reaches_wandb(tmp_path, monkeypatch):
     ]
 
 
-def test_wandb_is_online_only_with_a_login(tmp_path, monkeypatch):
-    modes = []
-    monkeypatch.setattr("wandb.init", lambda mode, **_: modes.append(mode) or 1 / 0)
+@pytest.mark.parametrize(
+    ("login", "setting", "mode"),
+    [(False, "", "offline"), (True, "", "online"), (True, "offline", "offline"), (True, "disabled", "disabled")],
+)
+def test_wandb_is_online_only_with_a_login_and_no_setting_against_it(
+    tmp_path, monkeypatch, server, login, setting, mode
+):
+    import wandb
+
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
-    for login in ("", "machine api.wandb.ai login user password key"):
-        (tmp_path / "netrc").write_text(login)
-        with pytest.raises(ZeroDivisionError):
-            tracking.start_logger(tmp_path)
-    assert modes == ["offline", "online"]
+    monkeypatch.setenv("WANDB_BASE_URL", server.url)  # A self-hosted server.
+    (tmp_path / "netrc").write_text(
+        f"machine {server.url.removeprefix('http://')} login user password {'a' * 40}" * login
+    )
+    (tmp_path / "wandb").mkdir()
+    (tmp_path / "wandb/settings").write_text(f"[default]\nmode = {setting}\n" if setting else "")
+    try:
+        assert tracking.chosen_mode() == mode
+    finally:
+        wandb.teardown()
 
 
 @pytest.mark.parametrize(("native", "precision"), [(True, "bf16-mixed"), (False, "32-true")])

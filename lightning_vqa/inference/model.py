@@ -1,33 +1,27 @@
 """The object that answers questions. It imports neither Lightning, `datasets`, gensim nor W&B."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
-import numpy as np
 import torch
 
 from lightning_vqa.chunking import chunks
-from lightning_vqa.data.batches import Batcher, Questions
-from lightning_vqa.data.inputs import TextFeatures
-from lightning_vqa.data.ragged import Ragged
 from lightning_vqa.errors import UserError
-from lightning_vqa.files import digest, read_json
+from lightning_vqa.files import read_json
 from lightning_vqa.hardware import default_device
 from lightning_vqa.hub import remote
-from lightning_vqa.inference.asked import Asked, checked
+from lightning_vqa.inference.answering import Answer, Answerer
+from lightning_vqa.inference.asked import FIELDS, checked, pipeline_rows
 from lightning_vqa.inference.folder import files_of, load_model, run_of, save_model
 from lightning_vqa.inference.projections import LastProjections
-from lightning_vqa.inference.ranked import Ranked
 from lightning_vqa.inference.recent import ImageInput, RecentImages, RecentTexts
 from lightning_vqa.inference.trained import Trained
 from lightning_vqa.networks import Network
-from lightning_vqa.text import MAX_CHOICES
 
-Answer = dict[str, Any]
-_BATCH_SIZE, _OPEN_ANSWERS = 256, 5
+_BATCH_SIZE = 256
 
 
 def from_pretrained(
@@ -65,13 +59,34 @@ class VQAModel:
         self.network = trained.network.to(self.device).eval()
         has_metrics = run and (run / "metrics.json").exists()
         self.metrics: dict[str, float] = read_json(run / "metrics.json") if run and has_metrics else trained.metrics
-        self._images = RecentImages(trained.preprocessing, self.device)
-        self._texts = RecentTexts(self.device)
+        images = RecentImages(trained.preprocessing, self.device)
+        self._answerer = Answerer(trained, self.device, images.features, RecentTexts(self.device))
         self._projections = LastProjections()
         self._lock = Lock()
 
     def __repr__(self) -> str:
         return f"VQAModel({self.settings}, trained on {self.trained.dataset!r})"
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.trained, self.device, self.run)  # A copy loads its own encoders when first asked.
+
+    def __call__(
+        self,
+        image: ImageInput | dict[str, Any] | Sequence | None = None,
+        question: str | Sequence[str] | None = None,
+        *,
+        top_k: int | None = None,
+        **more: Any,
+    ) -> list[Answer] | list[list[Answer]]:
+        """`answer`, called as a pipeline of transformers is.
+
+        The first argument may be a dict with `image` and `question`, or a list of those. With a list of images or of
+        questions, each question is asked of each image. Lists give a list of results.
+        """
+        rows, is_one = pipeline_rows(image, question, more)
+        images, questions, choices, stories = ([row.get(field) for row in rows] for field in FIELDS)
+        answers = self.answer_batch(images, questions, choices, stories=stories, top_k=top_k)
+        return answers[0] if is_one else answers
 
     def answer(
         self,
@@ -96,17 +111,19 @@ class VQAModel:
         questions: Sequence[str],
         choices: Sequence[Sequence[str] | None] | None = None,
         *,
-        stories: Sequence[str] | None = None,
+        stories: Sequence[str | None] | None = None,
         top_k: int | None = None,
     ) -> list[list[Answer]]:
         """`answer` for many questions, given one image, list of choices or story for each."""
+        if top_k is not None and top_k < 1:
+            raise UserError("`top_k` must be at least 1.")
         rows = checked(self.settings, images, questions, choices, stories)
         # Questions about one photo go together, so that it is encoded once.
         order = sorted(range(len(rows)), key=lambda row: RecentImages.identity(rows[row].image))
         answers: dict[int, list[Answer]] = {}
-        with self._lock:
-            for part in chunks(order, min(_BATCH_SIZE, self.settings.questions_at_once)):
-                answers.update(zip(part, self._answer([rows[row] for row in part], top_k), strict=True))
+        with self._lock, torch.inference_mode(), self._projections if len(rows) == 1 else nullcontext():
+            for part in chunks(order, _BATCH_SIZE):
+                answers.update(zip(part, self._answerer.answers([rows[row] for row in part], top_k), strict=True))
         return [answers[row] for row in range(len(rows))]
 
     def save_pretrained(self, folder: str | Path, *, overwrite: bool = False) -> None:
@@ -118,59 +135,3 @@ class VQAModel:
         if self.settings.holds_examples:
             raise UserError("This network holds a vector of every training photo, so it is not uploaded.")
         return remote.push(lambda full_id: files_of(self.trained, full_id), repo_id, private, token)
-
-    @torch.inference_mode()
-    def _answer(self, rows: list[Asked], top_k: int | None) -> list[list[Answer]]:
-        batcher = self._batcher(rows)
-        with self._projections if len(rows) == 1 else nullcontext():
-            ranked = Ranked.of(self.trained, batcher, np.arange(len(rows)), self.device)
-        answers = []
-        for question, (row, found) in enumerate(zip(rows, self._candidates(ranked, rows, top_k), strict=True)):
-            for place, answer in found:
-                if attention := ranked.attention(question, place):
-                    answer["attention"] = attention
-            answers.append(_best_first([answer for _, answer in found], row.question)[:top_k])
-        return answers
-
-    def _candidates(self, ranked: Ranked, rows: list[Asked], top_k: int | None) -> list[list[tuple[int, Answer]]]:
-        """Each question's answers, with their places in the ranking."""
-        if self.settings.needs_choices:
-            return [
-                [(place, {"answer": row.choices[place], "score": score}) for place, _, score in top]
-                for row, top in zip(rows, ranked.top(MAX_CHOICES), strict=True)
-            ]
-        of_choices, tops = ranked.probabilities_of([row.choices for row in rows]), ranked.top(top_k or _OPEN_ANSWERS)
-        return [
-            [(0, _choice(*pair)) for pair in zip(row.choices, scores, strict=True)]
-            or [(place, {"answer": text, "score": score}) for place, text, score in top]
-            for row, scores, top in zip(rows, of_choices, tops, strict=True)
-        ]
-
-    def _batcher(self, rows: list[Asked]) -> Batcher:
-        reads, texts = self.settings.reads, dict[str, int]()
-
-        def ids(column: Iterable[str]) -> list[int]:
-            return [texts.setdefault(text.strip(), len(texts)) for text in column]
-
-        images, image_index = self._images.features([row.image for row in rows]) if reads.image else (None, None)
-        questions = Questions(
-            question=np.array(ids(row.question for row in rows)) if reads.question else None,
-            story=np.array(ids(row.story for row in rows)) if reads.story else None,
-            image=image_index,
-            choices=Ragged.from_lists(ids(row.choices) for row in rows) if self.settings.needs_choices else None,
-        )
-        features = TextFeatures(list(texts), self.trained.preprocessing, self._texts)
-        return Batcher(self.settings, questions, features.encoded(), images)
-
-
-def _choice(text: str, probability: float | None) -> Answer:
-    return {"answer": text, "score": probability or 0.0, "sayable": probability is not None}
-
-
-def _best_first(answers: list[Answer], question: str) -> list[Answer]:
-    """Equal scores go by a hash, or the order of the choices would leak into the answer."""
-
-    def rank(answer: Answer) -> tuple[float, bytes]:
-        return -float(f"{answer['score']:.5e}"), digest(question + answer["answer"])
-
-    return sorted(answers, key=rank)

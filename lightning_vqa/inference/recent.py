@@ -22,7 +22,7 @@ from lightning_vqa.features.rows import Features
 from lightning_vqa.files import digest
 from lightning_vqa.networks.batch import given
 
-ImageInput = str | Path | bytes | Image.Image
+ImageInput = str | Path | bytes | Image.Image | np.ndarray
 _IMAGES, _TEXTS, _IMAGES_AT_ONCE = 64, 20_000, 32
 
 
@@ -104,9 +104,31 @@ class RecentImages:
 def _content(image: ImageInput) -> bytes | Image.Image:
     if isinstance(image, str | Path):
         return read_image_file(image)
+    if isinstance(image, np.ndarray):
+        return _picture_of(image)
     if not isinstance(image, bytes | Image.Image):
-        raise UserError(f"An image is a path, bytes or a PIL image, not {type(image).__name__}.")
+        raise UserError(f"An image is a path, bytes, a PIL image or a NumPy array, not {type(image).__name__}.")
     return image
+
+
+def _picture_of(array: np.ndarray) -> Image.Image:
+    """Colours are whole numbers to 255 or fractions to 1, as transformers reads them. Other grey values are a scan."""
+    if array.ndim == 3 and array.shape[0] in (1, 3, 4) and array.shape[2] not in (1, 3, 4):
+        array = array.transpose(1, 2, 0)
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[..., 0]
+    is_grey, is_colour = array.ndim == 2, array.ndim == 3 and array.shape[2] in (3, 4)
+    if not (array.size and (is_grey or is_colour) and array.dtype.kind in "buif"):
+        raise UserError(f"An image's array is numbers as [height, width] or [height, width, 3], not {array.shape}.")
+    if array.dtype.kind in "bf" and array.min() >= 0 and array.max() <= 1:
+        array = array * 255.0
+    if is_grey and (array.dtype.kind, array.dtype.itemsize) in (("u", 2), ("i", 2)):
+        return Image.fromarray(array.astype(np.int32))
+    if array.min() >= 0 and array.max() <= 255:
+        return Image.fromarray(array.round().astype(np.uint8))
+    if is_grey:
+        return Image.fromarray(array.astype(np.float32))
+    raise UserError("The colours of an image's array go from 0 to 255, or from 0 to 1. Give it before normalising.")
 
 
 def _key_of_picture(picture: Image.Image) -> Hashable:

@@ -76,9 +76,11 @@ def cross_validation(corpus: Corpus, rows: np.ndarray, count: int) -> list[Split
     return [with_val(corpus, np.setdiff1d(rows, fold), {"test": fold}) for fold in folds(corpus, rows, count)]
 
 
-def folds(corpus: Corpus, rows: np.ndarray, count: int) -> list[np.ndarray]:
-    """The rows in `count` parts, with their groups dealt out in turn."""
-    fold = np.searchsorted(_at_least(count, corpus.groups[rows]), corpus.groups[rows]) % count
+def folds(corpus: Corpus, rows: np.ndarray, count: int, rng: np.random.Generator | None = None) -> list[np.ndarray]:
+    """The rows in `count` parts, with their groups dealt out in turn. With `rng`, the groups are shuffled first."""
+    groups = _at_least(count, corpus.groups[rows])
+    turns = rng.permutation(len(groups)) if rng else np.arange(len(groups))
+    fold = turns[np.searchsorted(groups, corpus.groups[rows])] % count
     return [rows[fold == number] for number in range(count)]
 
 

@@ -1,12 +1,14 @@
 """Real `datasets` streaming, over parquet shards in each repo's layout, from a loopback Hub."""
 
 import json
+import random
+import re
 
 import datasets
 import pytest
 
 from lightning_vqa.errors import UserError
-from lightning_vqa.sources import AOKVQA, Cauldron, Hub
+from lightning_vqa.sources import AOKVQA, Cauldron, Hub, find_source
 from tests.support import samples
 from tests.support.commands import fit
 
@@ -111,3 +113,47 @@ def test_class_labels_are_read_by_name_and_columns_are_mapped(tmp_path):
 def test_an_unknown_repo_is_a_clear_error():
     with pytest.raises(UserError, match=r"nobody/nothing.*data\.root"):
         Hub("nobody/nothing").questions()
+
+
+def publish(server, folder, answer="red"):
+    """A repo of 64 large images, in row groups of four."""
+    noise = random.Random(0)
+    rows = [{"image": {"bytes": noise.randbytes(200_000)}, "question": "Color?", "answer": answer} for _ in range(64)]
+    table = datasets.Dataset.from_list(rows).cast_column("image", datasets.Image(decode=False))
+    table.to_parquet(folder / "data/train-00000-of-00001.parquet", batch_size=4)
+    server.publish(f"owner/{folder.parent.name}", folder)
+    return f"owner/{folder.parent.name}"
+
+
+def table_and_locator(repo):
+    source, root = find_source(repo)
+    table = source.table(root, choices=False)
+    return table, source.images(root).locator(table["image"][0].as_py())
+
+
+def test_reading_the_questions_fetches_few_of_the_images_bytes(tmp_path, server):
+    repo = publish(server, tmp_path / "repo")
+    server.ranges.clear()
+    assert len(Hub(repo).table(choices=False)) == 64
+    spans = [re.fullmatch(r"bytes=(\d+)-(\d+)", asked) for asked in server.ranges if asked]
+    assert 0 < sum(int(span[2]) - int(span[1]) for span in spans) < 0.25 * 64 * 200_000
+
+
+def test_a_cached_data_set_needs_no_network(tmp_path, server, monkeypatch):
+    repo = publish(server, tmp_path / "repo")
+    before = table_and_locator(repo)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert table_and_locator(repo) == before
+
+
+def test_only_a_commit_to_the_data_streams_it_again(tmp_path, server):
+    repo = publish(server, tmp_path / "repo")
+    before = table_and_locator(repo)
+    server.repos[repo].commit({"README.md": b"A new card."})
+    server.ranges.clear()
+    assert table_and_locator(repo) == before
+    assert not any(server.ranges)
+    publish(server, tmp_path / "repo", answer="blue")
+    table, locator = table_and_locator(repo)
+    assert table["answers"][0].as_py() == ["blue"]
+    assert locator != before[1]

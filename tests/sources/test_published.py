@@ -1,10 +1,12 @@
+import json
 import shutil
+import tarfile
 from collections import Counter
 
 import pytest
 
 from lightning_vqa.errors import UserError
-from lightning_vqa.sources import VQA, Babi, EasyVQA, Visual7W
+from lightning_vqa.sources import AOKVQA, DAQUAR, VQA, VQARAD, Babi, EasyVQA, Visual7W, find_source
 from lightning_vqa.sources.download import download
 from tests.support import samples
 
@@ -84,3 +86,81 @@ def test_easy_vqa_offers_all_of_its_answers():
     questions = EasyVQA().questions()
     assert Counter(questions.data["split"].to_pylist()) == {"train": 38575, "test": 9673}
     assert len(questions[0]["choices"]) == 13
+
+
+def test_a_busy_host_is_tried_again_after_longer_and_longer_pauses(tmp_path, server, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("lightning_vqa.sources.download.time.sleep", pauses.append)
+    server.files, server.next_statuses = {"a.zip": b"content"}, [503, 429, 503, 502]
+    assert download(f"{server.url}/files/a.zip", tmp_path / "a.zip").read_bytes() == b"content"
+    assert pauses == [1, 2, 4, 8]
+    server.next_statuses = [503] * 6
+    with pytest.raises(UserError, match=r"503.*Run again"):
+        download(f"{server.url}/files/a.zip", tmp_path / "b.zip")
+
+
+def write_daquar(folder):
+    (folder / "nyu_depth_images").mkdir(parents=True)
+    for photo in (3, 12):
+        (folder / f"nyu_depth_images/image{photo}.png").write_bytes(samples.picture(photo))
+    (folder / "qa.894.raw.train.txt").write_text("what is on the night_stand in the image3 ?\nalarm_clock,  book\n")
+    (folder / "qa.894.raw.test.txt").write_text("how many chairs in this image12 are red ?\n2\n")
+    return folder
+
+
+def test_daquar_from_its_folder_its_archive_and_its_host(tmp_path, server):
+    def read(source, root):
+        rows = source.table(root, choices=False).to_pylist()
+        images = dict(source.images(root).read([row["image"] for row in rows]))
+        return [(row["split"], row["question"], row["answers"], images[row["image"]]) for row in rows]
+
+    expected = [
+        ("train", "what is on the night stand?", ["alarm clock, book"], samples.picture(3)),
+        ("test", "how many chairs are red?", ["2"], samples.picture(12)),
+    ]
+    folder = write_daquar(tmp_path / "daquar")
+    assert read(*find_source(folder)) == expected
+    with tarfile.open(folder / "nyu_depth_images.tar", "w") as archive:
+        archive.add(folder / "nyu_depth_images", "nyu_depth_images")
+    shutil.rmtree(folder / "nyu_depth_images")
+    assert read(*find_source(folder)) == expected
+    server.files = {path.name: path.read_bytes() for path in folder.iterdir()}
+    assert read(DAQUAR(mirror=f"{server.url}/files"), None) == expected
+
+
+def test_a_daquar_file_that_lost_a_line_is_named(tmp_path):
+    (write_daquar(tmp_path) / "qa.894.raw.test.txt").write_text("what is in the image3 ?\n")
+    with pytest.raises(UserError, match=r"raw\.test\.txt does not alternate"):
+        DAQUAR().table(tmp_path, choices=False)
+
+
+@pytest.mark.parametrize(("source", "write"), SETS)
+def test_official_files_are_recognised(tmp_path, source, write):
+    assert find_source(write(tmp_path / "files"))[0] == source()
+
+
+def test_aokvqa_from_its_publishers_files(tmp_path):
+    for photo, split in enumerate(("train", "val", "test"), 1):
+        asked = {"split": split, "image_id": photo, "question_id": split, "question": "Color?", "choices": ["1", "0"]}
+        labels = {} if split == "test" else {"correct_choice_idx": 1, "direct_answers": ["none"] * 10}
+        (tmp_path / f"aokvqa_v1p0_{split}.json").write_text(json.dumps([asked | labels]))
+        (tmp_path / f"{split}2017").mkdir()
+        (tmp_path / f"{split}2017/{photo:012}.jpg").write_bytes(samples.picture(photo))
+    assert find_source(tmp_path)[0] == AOKVQA()
+    rows, images = contents(AOKVQA(), tmp_path)
+    assert [(row["split"], row["answers"]) for row in rows] == [("train", ["0"]), ("val", ["0"]), ("test", None)]
+    assert [images[row["image"]] for row in rows] == [samples.picture(photo) for photo in (1, 2, 3)]
+
+
+def test_vqa_rad_from_its_publishers_files(tmp_path):
+    rows = [
+        {"qid": number, "phrase_type": phrasing, "image_name": "synpic1.jpg", "question": "How many?", "answer": 2}
+        for number, phrasing in enumerate(["freeform", "para", "test_freeform", "test_para"])
+    ]
+    (tmp_path / "VQA_RAD Dataset Public.json").write_text(json.dumps(rows))
+    (tmp_path / "VQA_RAD Image Folder").mkdir()
+    (tmp_path / "VQA_RAD Image Folder/synpic1.jpg").write_bytes(b"scan")
+    assert find_source(tmp_path)[0] == VQARAD()
+    table = VQARAD().table(tmp_path, choices=False)
+    assert table["split"].to_pylist() == ["train", "train", "test", "test"]
+    assert [content for _, content in VQARAD().images(tmp_path).read([table["image"][0].as_py()])] == [b"scan"]

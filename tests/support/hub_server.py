@@ -38,6 +38,7 @@ class Server(ThreadingHTTPServer):
         self.repos, self.files, self.ranges = {}, {}, []
         self.refuse_commits = False
         self.cut_next_download_at = None
+        self.next_statuses = []  # The errors that the next requests get.
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def publish(self, repo_id, folder):
@@ -71,6 +72,8 @@ class Handler(BaseHTTPRequestHandler):
         url = urlparse(self.path)
         path, body = unquote(url.path), self.rfile.read(int(self.headers.get("Content-Length", 0)))
         signed_in = self.headers.get("Authorization") == f"Bearer {TOKEN}"
+        if self.server.next_statuses:
+            return self.reply({"error": "Try later"}, self.server.next_statuses.pop(0))
         if path.startswith("/files/") and path[7:] in self.server.files:
             return self.send_file(self.server.files[path[7:]])
         if path == "/api/validate-yaml":
@@ -103,7 +106,8 @@ class Handler(BaseHTTPRequestHandler):
         if action == "resolve" and path in files:
             self.send_file(files[path], X_Repo_Commit=sha, ETag=f'"{hashlib.sha1(files[path]).hexdigest()}"')
         elif action in (None, "revision"):
-            self.reply({"id": name, "sha": sha, "private": repo.private, "siblings": [{"rfilename": f} for f in files]})
+            siblings = [{"rfilename": file, "blobId": hashlib.sha1(files[file]).hexdigest()} for file in files]
+            self.reply({"id": name, "sha": sha, "private": repo.private, "siblings": siblings})
         elif action == "tree" and (not path or path in folders):
             inside = [item for item in [*folders, *files] if item.startswith(f"{path}/" if path else "")]
             deep = query.get("recursive", [""])[0].lower() == "true"

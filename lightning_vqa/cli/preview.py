@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +31,7 @@ def main(arguments: list[str]) -> None:
     table = parser.instantiate(options).data.source
     given: Source | None = None if table == Table() else table
     if subset:
-        shared = {field.name for field in fields(Table)} & {field.name for field in fields(Hub)}
-        given = Hub(subset=subset, **{name: getattr(table, name) for name in shared})
+        given = Hub(subset=subset, columns=table.columns, answer_is=table.answer_is, metric=table.metric)
     found = preview(*find_source(options.path, given))
     print(json.dumps(found, indent=2) if options.json else printable(with_flags("\n".join(_lines(found)))))
 

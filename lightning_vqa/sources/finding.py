@@ -6,8 +6,6 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-import pyarrow.compute as pc
-
 from lightning_vqa.errors import UserError
 from lightning_vqa.sources.aokvqa import AOKVQA
 from lightning_vqa.sources.babi import Babi
@@ -35,6 +33,11 @@ def find_source(data: Any, source: Source | None = None) -> tuple[Source, Path |
         data: A table, folder or zip, a Hub data set's id, a DataFrame, a `Dataset`, a `DatasetDict` or a source.
         source: The source to read a path with. Other data takes over its options.
     """
+    source, root = _source_and_root(data, source)
+    return _with_metric(source, root), root
+
+
+def _source_and_root(data: Any, source: Source | None) -> tuple[Source, Path | None]:
     if isinstance(data, Source):
         return data, None
     if not isinstance(data, str | os.PathLike):
@@ -59,11 +62,16 @@ def _recognised(path: Path) -> Source:
     for kind in _KNOWN_REPOS:
         if any(table.match(str(kind.publisher_files)) for table in tables):
             return kind()
-    with suppress(UserError):  # Whoever reads the table will meet the same error, unless they need no answers.
-        # VQA, VizWiz and TextVQA ask ten people, and to count any one of them as right would inflate the score.
-        if pc.min(pc.list_value_length(Table().table(path, choices=False)["answers"])).as_py() == _VQA_ANSWERS:
-            return Table(metric="vqa")
     return Table()
+
+
+def _with_metric(source: Source, root: Path | None) -> Source:
+    """VQA, VizWiz and TextVQA ask ten people, and to count any one of them as right would inflate the score."""
+    if isinstance(source, Table | Hub | InMemory) and source.metric is None and not isinstance(source, _KNOWN_REPOS):
+        with suppress(UserError):  # Whoever reads the table will meet the same error, unless they need no answers.
+            if source.fewest_answers(root) == _VQA_ANSWERS:
+                return replace(source, metric="vqa")
+    return source
 
 
 def _options_for(kind: type[Hub | InMemory], source: Source | None) -> dict[str, Any]:

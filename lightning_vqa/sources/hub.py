@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from lightning_vqa.errors import NoImages, UserError
 from lightning_vqa.files import stamp
 from lightning_vqa.sources.hub_repo import HubRepo
 from lightning_vqa.sources.image_search import SearchedImages
 from lightning_vqa.sources.local import LocalFiles
-from lightning_vqa.sources.tabular import Tabular
+from lightning_vqa.sources.tabular import Metric, Tabular
 from lightning_vqa.tables.columns import Columns
 from lightning_vqa.tables.labels import Reading
 from lightning_vqa.tables.shapes import one_question_a_row
@@ -30,7 +30,7 @@ class Hub(Tabular):
         data_files: Patterns of files by split, where the repo does not declare them.
         columns: Where each field is.
         answer_is: How the answer names the right choice. Needed only where the rows allow several readings.
-        metric: exact ignores only case and spacing; vqa is the official ten-answer accuracy.
+        metric: exact ignores only case and spacing. vqa, the default with ten answers a question, is VQA accuracy.
     """
 
     repo: str = ""
@@ -39,7 +39,7 @@ class Hub(Tabular):
     data_files: dict[str, str] | None = None
     columns: Columns = field(default_factory=Columns)
     answer_is: Reading | None = None
-    metric: Literal["exact", "vqa"] = "exact"
+    metric: Metric | None = None
 
     title = "Hub data set"
     safe_options = ("subset", "revision", "columns", "answer_is", "metric")

@@ -8,7 +8,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
@@ -16,8 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lightning_vqa.errors import UserError
-from lightning_vqa.files import stamp
-from lightning_vqa.sources.images import FolderImages, ZipImages
+from lightning_vqa.sources.images import FolderImages, ZipImages, open_zip
 from lightning_vqa.tables.folders import is_hidden, walk
 from lightning_vqa.tables.image_cells import IMAGE_SUFFIXES
 from lightning_vqa.tables.names import split_named
@@ -39,12 +38,13 @@ class SearchedImages(FolderImages):
     def __init__(self, *folders: Path, under: Path | None = None) -> None:
         super().__init__(*folders)
         self.under = under
+        self._archives: dict[tuple[str, int], ZipImages | None] = {}
 
     def locator(self, name: str) -> str | None:
         """What changes whenever the file or the zip's member does, or None if it is missing."""
-        if located := super().locator(name):
-            return located
-        return next((archive.locator(member) for archive, member in self._members(name)), None)
+        for archive, member in self._members(name):
+            return archive.locator(member)
+        return super().locator(name)
 
     def content(self, name: str) -> bytes:
         """The image's bytes."""
@@ -54,7 +54,7 @@ class SearchedImages(FolderImages):
 
     def image(self, name: str) -> Path | bytes:
         """The image's path, or its bytes if it is in a zip."""
-        return next((archive.content(member) for archive, member in self._members(name)), self.path(name))
+        return self.content(name) if any(self._members(name)) else self.path(name)
 
     def with_paths(self, table: pa.Table) -> pa.Table:
         """The table, with the path of each image that had to be searched for. Missing ones keep their names."""
@@ -84,9 +84,15 @@ class SearchedImages(FolderImages):
 
     def _members(self, name: str) -> Iterator[tuple[ZipImages, str]]:
         for folder in self.folders:
-            through = _THROUGH_A_ZIP.fullmatch(posixpath.normpath((folder / name).as_posix()))
-            if through and Path(through[1]).is_file() and (archive := _archive(Path(through[1]))).locator(through[2]):
+            through = _THROUGH_A_ZIP.fullmatch(posixpath.normpath(posixpath.join(folder.as_posix(), name)))
+            if through and (archive := self._archive(through[1])) and archive.locator(through[2]):
                 yield archive, through[2]
+
+    def _archive(self, path: str) -> ZipImages | None:
+        key = path, os.getpid()
+        if key not in self._archives:
+            self._archives[key] = ZipImages(Path(path)) if Path(path).is_file() else None
+        return self._archives[key]
 
 
 class _Search:
@@ -204,18 +210,9 @@ def _files_under(root: Path) -> Iterator[str]:
 
 
 def _zipped_images(path: Path) -> list[str]:
-    members = _images_among(_archive(path).archive.namelist())
+    members = _images_among(open_zip(path).namelist())
     return [member for member in members if not any(map(is_hidden, member.split("/")))]
 
 
 def _images_among(names: Iterable[str]) -> list[str]:
     return [name for name in names if name.lower().endswith(IMAGE_SUFFIXES)]
-
-
-def _archive(path: Path) -> ZipImages:
-    return _opened(path, stamp(path), os.getpid())  # Processes that shared one handle would move its position.
-
-
-@lru_cache(maxsize=8)
-def _opened(path: Path, version: str, process: int) -> ZipImages:
-    return ZipImages(path)

@@ -1,11 +1,13 @@
 """Reading image bytes by name, from folders, zip files and table cells."""
 
+import os
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -148,7 +150,12 @@ class CellImages(Images):
 
 
 def open_zip(path: Path) -> zipfile.ZipFile:
-    """Open a zip file, or say that it is damaged."""
+    """A zip file, which is kept open because its list of members is slow to read. Do not close it."""
+    return _opened(path, stamp(path), os.getpid())  # Processes that shared one handle would move its position.
+
+
+@lru_cache(maxsize=8)
+def _opened(path: Path, version: str, process: int) -> zipfile.ZipFile:
     try:
         return zipfile.ZipFile(path)
     except zipfile.BadZipFile as error:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pyarrow as pa
 
@@ -14,7 +14,7 @@ from lightning_vqa.files import digest, fingerprint
 from lightning_vqa.sources.base import Description, read_rows, write_rows
 from lightning_vqa.sources.image_search import SearchedImages
 from lightning_vqa.sources.images import CellImages, Images
-from lightning_vqa.sources.tabular import Tabular
+from lightning_vqa.sources.tabular import Metric, Tabular
 from lightning_vqa.tables.columns import Columns
 from lightning_vqa.tables.frames import frame_sheet
 from lightning_vqa.tables.image_cells import image_bytes
@@ -33,14 +33,14 @@ class InMemory(Tabular):
         columns: Where each field is.
         answer_is: How the answer names the right choice. Needed only where the table allows several readings.
         image_folder: Where image paths start. By default the working folder.
-        metric: exact ignores only case and spacing; vqa is the official ten-answer accuracy.
+        metric: exact ignores only case and spacing. vqa, the default with ten answers a question, is VQA accuracy.
     """
 
     data: Any = field(repr=False)
     columns: Columns = field(default_factory=Columns)
     answer_is: Reading | None = None
     image_folder: str | None = None
-    metric: Literal["exact", "vqa"] = "exact"
+    metric: Metric | None = None
 
     title = "Own table"
     safe_options = ("columns", "answer_is", "metric")

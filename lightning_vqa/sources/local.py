@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
 from lightning_vqa.errors import UserError
@@ -35,8 +36,7 @@ class LocalFiles:
         if not self.root.exists():
             raise UserError(f"There is no file or folder {self.root}.")
         if self._is_zip:
-            with open_zip(self.root) as archive:
-                names = [name for name in archive.namelist() if name.lower().endswith(SUFFIXES)]
+            names = [name for name in open_zip(self.root).namelist() if name.lower().endswith(SUFFIXES)]
             names = [name for name in names if not any(is_hidden(part) or not part for part in name.split("/"))]
             names.sort(key=lambda name: (name.count("/"), name))
         else:
@@ -73,17 +73,15 @@ class LocalFiles:
     def _unpacked_tables(self) -> Path:
         """The cache's copy of a zip's tables. Its images are read from where they are."""
         folder = cache_folder("unpacked", fingerprint(stamp(self.root)), self.root.name)
+        for name in self.tables():
+            if folder.resolve() in (folder / name).resolve().parents:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                cached(folder / name, partial(self._unpack, name), Path.stat)
+        return folder
+
+    def _unpack(self, name: str, path: Path) -> None:
         try:
-            with open_zip(self.root) as archive:
-                for name in self.tables():
-
-                    def unpack(path: Path, name: str = name) -> None:
-                        with archive.open(name) as member, path.open("wb") as file:
-                            shutil.copyfileobj(member, file)
-
-                    if folder.resolve() in (folder / name).resolve().parents:
-                        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                        cached(folder / name, unpack, Path.stat)
+            with open_zip(self.root).open(name) as member, path.open("wb") as file:
+                shutil.copyfileobj(member, file)
         except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
             raise UserError(f"Could not unpack {self.root} ({error}). Unpack it, and give the folder.") from error
-        return folder

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from lightning_vqa.errors import UserError
 from lightning_vqa.sources.image_search import SearchedImages
 from lightning_vqa.sources.local import LocalFiles
-from lightning_vqa.sources.tabular import Tabular
+from lightning_vqa.sources.tabular import Metric, Tabular
 from lightning_vqa.tables.columns import Columns
 from lightning_vqa.tables.labels import Reading
 from lightning_vqa.tables.sheets import Sheet
@@ -21,13 +20,13 @@ class Table(Tabular):
         columns: Where each field is.
         answer_is: How the answer names the right choice. Needed only where the table allows several readings.
         image_folder: Where the images are. By default they are sought under the root, or the table's folder.
-        metric: exact ignores only case and spacing; vqa is the official ten-answer accuracy.
+        metric: exact ignores only case and spacing. vqa, the default with ten answers a question, is VQA accuracy.
     """
 
     columns: Columns = field(default_factory=Columns)
     answer_is: Reading | None = None
     image_folder: str | None = None
-    metric: Literal["exact", "vqa"] = "exact"
+    metric: Metric | None = None
 
     title = "Own table"
     safe_options = ("columns", "answer_is", "metric")

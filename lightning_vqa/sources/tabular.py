@@ -4,9 +4,10 @@ from abc import abstractmethod
 from collections.abc import Generator, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lightning_vqa.errors import NoImages
 from lightning_vqa.files import fingerprint
@@ -21,6 +22,8 @@ from lightning_vqa.tables.labels import Reading
 from lightning_vqa.tables.names import counted
 from lightning_vqa.tables.sheets import Record, Sheet
 
+Metric = Literal["exact", "vqa"]
+
 
 class Tabular(Source):
     """Checks every row as it is read, so that a mistake is named before any long work."""
@@ -29,7 +32,7 @@ class Tabular(Source):
     extra_columns: ClassVar[tuple[str, ...]] = ()  # Those that `adjust` reads.
     columns: Columns
     answer_is: Reading | None
-    metric: str
+    metric: Metric | None
 
     @abstractmethod
     def sheets(self, root: Path | None, only: str | None = None) -> tuple[Iterable[Sheet], list[str]]:
@@ -44,7 +47,7 @@ class Tabular(Source):
 
     def scoring(self, choices: bool) -> str:
         """Choices are scored exactly, and open answers by the metric."""
-        return "exact" if choices else self.metric
+        return "exact" if choices else self.metric or "exact"
 
     def rows(self, root: Path | None, choices: bool) -> Generator[Row, None, Description]:
         """The questions that fit the task. The description counts those that do not."""
@@ -69,6 +72,10 @@ class Tabular(Source):
             return self.image_files(root).with_paths(table)
         except NoImages:
             return table
+
+    def fewest_answers(self, root: Path | None) -> int | None:
+        """The least number of answers that any answered question has."""
+        return pc.min(pc.list_value_length(self._parsed(root, choices=False)[0]["answers"])).as_py()
 
     def images(self, root: Path | None) -> Images:
         """The reader of the images, in cells or in files."""

@@ -13,7 +13,7 @@ from lightning_vqa.tables.labels import READINGS, read_label
 from lightning_vqa.tables.lists import as_list, quoted_list
 from lightning_vqa.tables.options import inline_options, without_letters
 from lightning_vqa.tables.sheets import Record, as_text
-from lightning_vqa.text import check_question
+from lightning_vqa.text import MAX_CHARACTERS, check_question
 
 _LONGEST_PATH = 2_000
 _NO_CELLS: Mapping[str, Any] = {}
@@ -74,7 +74,8 @@ def _entry(layout: Layout, number: int, record: Record) -> Entry:
     question = _text(record, fields, "question")
     answer, answers = _answers(record, fields)
     options = _options(record, layout.choices) if layout.choices else ()
-    if not options and (inline := inline_options(question)) and (not answer or _names_one(answer, inline[1])):
+    inline = None if options or len(question) > MAX_CHARACTERS else inline_options(question)
+    if inline and (not answer or _names_one(answer, inline[1])):
         question, options = inline
     if "hint" in fields and (hint := _text(record, fields, "hint")) and hint not in question:
         question = f"{hint}\n{question}".strip()
@@ -87,11 +88,9 @@ def _entry(layout: Layout, number: int, record: Record) -> Entry:
 
 def _text(record: Record, fields: dict[str, str], field: str) -> str:
     cell = record.get(fields[field])
-    if isinstance(cell, str):
-        return cell.strip()
     if isinstance(cell, list | dict):
         raise UserError(f"the {field} is a list or an object, where text was expected")
-    return as_text(cell)
+    return as_text(cell).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _answers(record: Record, fields: dict[str, str]) -> tuple[str, Sequence[str]]:

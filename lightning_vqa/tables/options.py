@@ -6,7 +6,7 @@ from string import ascii_uppercase
 
 _LETTERED = re.compile(r"\(?([A-Za-z])\s?[.):]\s*(.*)", re.DOTALL)
 _MARK = re.compile(r"(?<![^\s,;])\(?([A-Z])(?:[.:]\s|\)\s?)\s*")
-_OPENS_A_LIST = re.compile(r"(?:[\n?.:\uff1f]\s*)$")
+_BEFORE_A_LIST = ("\n", "?", ".", ":", "\uff1f")
 _HEADING = re.compile(r"^Question:\s*|\b(?:Options|Choices)\s*:\s*$", re.IGNORECASE)
 _INSTRUCTION = re.compile(r"^(?:please )?(?:answer|select|choose|respond|reply)\b.*", re.IGNORECASE | re.MULTILINE)
 
@@ -28,7 +28,7 @@ def inline_options(text: str) -> tuple[str, list[str]] | None:
         return None
     marks: list[re.Match[str]] = []
     for mark in _MARK.finditer(text):
-        if mark[1] == "A" and _OPENS_A_LIST.search(text[: mark.start()]):
+        if mark[1] == "A" and text[: mark.start()].rstrip(" \t\r").endswith(_BEFORE_A_LIST):
             marks = [mark]
         elif marks and ascii_uppercase.index(mark[1]) == len(marks):
             marks.append(mark)

@@ -24,7 +24,10 @@ def parquet_sheet(name: str, open_file: Callable[[], IO[bytes]], classes: Mappin
         filled = {column: True for column in columns if stand_ins.get(column, column) is None}
         with open_file() as file:
             parquet = pq.ParquetFile(file, metadata=metadata, pre_buffer=False)
-            batches = parquet.iter_batches(256, columns=fetched, use_threads=False)
+            read_batches = partial(parquet.iter_batches, 256, columns=fetched, use_threads=False)
+            # A group at a time, so that its columns of text, which lie together, come in one request.
+            groups = range(metadata.num_row_groups)
+            batches = (batch for group in groups for batch in read_batches(row_groups=[group]))
             for number, record in enumerate((record for batch in batches for record in batch.to_pylist()), 1):
                 for column in classes.keys() & record.keys():
                     record[column] = class_name(record[column], classes[column])

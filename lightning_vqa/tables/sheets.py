@@ -11,7 +11,10 @@ from typing import Any
 Record = dict[str, Any]
 Records = Iterator[tuple[int, Record]]
 Reader = Callable[[list[str]], Records]
+Reshape = Callable[[Record], Iterable[Record]]
 _SAMPLE_SIZE = 100
+# Spaces, and what else cannot be seen around text that was pasted, or exported at a fixed width.
+_PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
 
 
 @dataclass
@@ -57,9 +60,12 @@ class Sheet:
         """The filled cells of a column in the first rows."""
         return [cell for record in self.sample if (cell := record.get(column))]
 
-    def reshaped(
-        self, used: list[str], added: Iterable[str], reshape: Callable[[Record], Iterable[Record]], **changes: Any
-    ) -> "Sheet":
+    def names_made(self, used: list[str], reshape: Reshape) -> list[str]:
+        """The columns that `reshape` fills from those `used`. Every row is read, since any may bring a new one."""
+        rows = (cells for _, record in self.skim(used) for cells in reshape(record))
+        return list({name: None for cells in rows for name, cell in cells.items() if cell is not None})
+
+    def reshaped(self, used: list[str], added: Iterable[str], reshape: Reshape, **changes: Any) -> "Sheet":
         """A sheet in which the columns `used` give way to those `added`, whose cells `reshape` makes for each row."""
 
         def reshaping(read: Reader) -> Reader:
@@ -82,7 +88,7 @@ def column_key(name: object) -> str:
 def as_text(cell: Any) -> str:
     """A cell as it was typed, less the space around it. A missing value is empty."""
     if isinstance(cell, str):
-        return cell.strip()
+        return cell.strip(_PADDING)
     if cell is None or cell != cell:
         return ""
     return json.dumps(cell) if isinstance(cell, bool) else str(cell)

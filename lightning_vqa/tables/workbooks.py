@@ -45,11 +45,10 @@ def _filled_rows(tab: Any) -> dict[int, list[str]]:
     from openpyxl.utils import range_boundaries
 
     tab.reset_dimensions()  # One formatted cell in a far corner would pad every row out to it.
-    rows = {
-        number: [as_text(_as_shown(cell)) for cell in cells]
-        for number, cells in enumerate(tab.iter_rows(), 1)
-        if cells and any(as_text(cell.value) for cell in cells)
-    }
+    rows = {}
+    for number, cells in enumerate(tab.iter_rows(), 1):
+        if filled := [cell for cell in cells if cell.value is not None and as_text(cell.value)]:
+            rows[number] = [as_text(_as_shown(cell)) for cell in cells[: filled[-1].column]]
     # A cell that is merged down several rows, such as a photo's beside its questions, belongs to each of them.
     with tab._get_source() as xml:
         merged = [range_boundaries(found.decode()) for found in _MERGED.findall(xml.read())]

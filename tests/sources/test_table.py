@@ -45,6 +45,7 @@ def test_every_format_gives_the_text_as_typed(tmp_path, suffix):
         "My questions\n\n" + CLEAN,
         "Question,,\n" + CLEAN,
         CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace(" ", "\xa0").replace("red", "\u200bred\0"),
         "sep=;\nimage;question;answer\na.png;Red, or blue?;red\nb.png;Où ça?;ici",
         '"image";"question";"answer"\n"a.png";"Red, or blue?";"red"\n"b.png";"Où ça?";"ici"',
         "image\tquestion\tanswer\na.png\tRed, or blue?\tred\nb.png\tOù ça?\tici",
@@ -57,7 +58,7 @@ def test_a_resaved_file_reads_as_the_clean_one(content):
 
 @given(st.lists(st.text(st.characters(exclude_categories=["Cs", "Cc"]), min_size=1).filter(str.strip), min_size=1))
 def test_any_text_survives_being_written_and_read(texts):
-    texts = [f"q{text}".strip() for text in texts]
+    texts = [f"q{text}?".replace("\xa0", " ") for text in texts]
     with tempfile.TemporaryDirectory() as folder:
         for name in ("t.csv", "t.tsv", "t.jsonl"):
             write_table(Path(folder, name), [{"question": text, "answer": "a"} for text in texts])

@@ -5,14 +5,16 @@ import json
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lightning_vqa.errors import UserError
-from lightning_vqa.sources import find_source, read_prompts
+from lightning_vqa.sources import Columns, Table, find_source, read_prompts
 from lightning_vqa.tables.lists import as_list
 from lightning_vqa.tables.options import inline_options
+from lightning_vqa.tables.sheets import as_text
 from tests.support import samples
 
 ONE, TWO = samples.picture(1), samples.picture(2)
@@ -127,6 +129,22 @@ def test_answer_and_answers_are_both_used():
 def test_ten_answers_are_scored_as_vqa_is():
     source, _ = find_source(write({"t.json": [{"question": "Q?", "answers": ["cat"] * 9 + ["dog"]}]}))
     assert source.scoring(choices=False) == "vqa"
+    frame = pd.DataFrame({"asked": ["Q?"], "answers": [["cat"] * 9 + ["dog"]]})
+    for metric, scoring in {None: "vqa", "exact": "exact"}.items():
+        assert find_source(frame, Table(Columns(question="asked"), metric=metric))[0].scoring(False) == scoring
+
+
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [
+        ({"qa": {"question": "Q?", "answer": "a"}}, {"qa": {"question": "Q?", "answer": "b", "hint": "Late."}}),
+        ({"qa": [{"question": "Q?", "answer": "a"}]}, {"qa": [{"question": "Q?", "answer": "b", "hint": "Late."}]}),
+        ({"data": {"q1": "Q?"}, "annotations": []}, {"data": {"q1": "Late.\nQ?"}, "annotations": labelled("b")}),
+    ],
+)
+def test_a_field_that_only_a_late_row_has_is_read(early, late):
+    rows, _ = read(write({"t.json": [early] * 150 + [late]}))
+    assert (rows[-1]["question"], rows[-1]["answers"]) == ("Late.\nQ?", ["b"])
 
 
 def test_nothing_is_dropped_unseen():
@@ -173,12 +191,14 @@ def test_prompts_need_no_answers():
         list(read_prompts(source, root, needed=("story",)))
 
 
-@given(st.lists(st.text(st.characters(exclude_categories=["Cs"])).map(str.strip), min_size=1))
+@given(st.lists(st.text(st.characters(exclude_categories=["Cs"])).map(as_text), min_size=1))
 def test_a_written_list_is_read_back(texts):
     assert as_list(json.dumps(texts)) == as_list(repr(texts)) == texts
 
 
-@given(st.lists(st.from_regex(r"[a-z0-9]+( [a-z]+)?", fullmatch=True), min_size=2, max_size=10), st.sampled_from(" \n"))
+@given(
+    st.lists(st.text("ab1 ", min_size=1).map(str.strip).filter(bool), min_size=2, max_size=10), st.sampled_from(" \n")
+)
 def test_options_inside_a_question_are_read_back(options, gap):
     lettered = [f"{chr(ord('A') + position)}. {option}" for position, option in enumerate(options)]
     assert inline_options(gap.join(["Which?", *lettered])) == ("Which?", options)

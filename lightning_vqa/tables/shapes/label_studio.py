@@ -10,6 +10,7 @@ from lightning_vqa.tables.image_cells import IMAGE_SUFFIXES
 from lightning_vqa.tables.names import is_named, name_key
 from lightning_vqa.tables.sheets import Record, Sheet
 
+_TASK = ["data", "annotations"]
 _QUESTION = re.compile(r"(?:q|question)(\d+)")
 _ANSWER = re.compile(r"(?:a|answer)(\d+)")
 _SERVED = re.compile(r"/data/(?:local-files/\?d=|(?=upload/))(.*)")
@@ -18,8 +19,7 @@ _SERVED = re.compile(r"/data/(?:local-files/\?d=|(?=upload/))(.*)")
 def unfold_label_studio(sheet: Sheet, question_column: str) -> Sheet:
     """Give each question of a task a row, with every annotator's answer."""
     if "annotations" in sheet.columns and any(isinstance(cell, dict) for cell in sheet.sampled("data")):
-        names = [name for task in sheet.sample for name in _flat_task(task)]
-        sheet = sheet.reshaped(["data", "annotations"], names, lambda task: [_flat_task(task)], in_progress=True)
+        sheet = sheet.reshaped(_TASK, sheet.names_made(_TASK, _flat_task), _flat_task, in_progress=True)
     questions, answers = _numbered(_QUESTION, sheet.columns), _numbered(_ANSWER, sheet.columns)
     if not questions or name_key(question_column) in map(name_key, sheet.columns):
         return sheet
@@ -35,7 +35,7 @@ def unfold_label_studio(sheet: Sheet, question_column: str) -> Sheet:
     return sheet.reshaped(used, [question_column, "answer"], pairs, unfolded=True, in_progress=True)
 
 
-def _flat_task(task: Record) -> Record:
+def _flat_task(task: Record) -> list[Record]:
     """A task of the full export as the minimal export has it: its data, and each control's answers."""
     data = {name: _as_path(cell) for name, cell in _object(task.get("data")).items()}
     answers: dict[str, list[str]] = defaultdict(list)
@@ -46,7 +46,7 @@ def _flat_task(task: Record) -> Record:
                 asked = _QUESTION.fullmatch(name_key(str(result.get("to_name"))))
                 name = f"answer{asked[1]}" if asked else str(result.get("from_name"))
                 answers[name] += given if isinstance(given, list) else [given]
-    return data | answers
+    return [data | answers]
 
 
 def _numbered(pattern: re.Pattern[str], columns: list[str]) -> dict[str, str]:

@@ -22,7 +22,7 @@ def lift_nested_fields(sheet: Sheet) -> Sheet:
     def lifted(record: Record) -> list[Record]:
         return [{name: cell for parent in parents for name, cell in _leaves(parent, record.get(parent))}]
 
-    names = [name for record in sheet.sample for name, cell in lifted(record)[0].items() if cell is not None]
+    names = sheet.names_made(parents, lifted)
     return sheet.reshaped(parents, names, lifted, nested_columns=[name for name in names if name not in parents])
 
 
@@ -44,7 +44,7 @@ def unfold_question_lists(sheet: Sheet, question_column: str) -> Sheet:
         cell = record.get(column) or []
         return [item if isinstance(item, dict) else {} for item in cell] if isinstance(cell, list) else [{}]
 
-    return sheet.reshaped([column], [name for item in items for name in item], questions, unfolded=True)
+    return sheet.reshaped([column], sheet.names_made([column], questions), questions, unfolded=True)
 
 
 def _has_fields(name: str, cell: Any) -> bool:

@@ -16,6 +16,8 @@ from lightning_vqa.errors import UserError
 from lightning_vqa.networks import Network
 from lightning_vqa.sources import EasyVQA, Source, find_source
 
+_SMALLEST_BATCH = 8
+
 
 class VQAData(LightningDataModule):
     """Questions and images, in splits. It holds nothing fitted, so any number of modules can share it.
@@ -27,6 +29,7 @@ class VQAData(LightningDataModule):
         text_encoder: google-news, train, a word2vec or GloVe file, a Hub encoder, or a list. By default the source's.
         image_scaling: Image vectors get unit length, after nothing, centring or standardising on the training split.
         batch_size: Questions a step, over all devices together.
+        least_steps: An epoch has at least this many steps, so that a small training split gets smaller batches.
         train_on_val: The share of val's photos to train on as well.
         skip_bad_images: Go on without unreadable images. Their questions count as wrong.
         eval_batch_size: Questions in each batch of the other splits.
@@ -44,10 +47,11 @@ class VQAData(LightningDataModule):
         train_on_val: float = 0.0,
         skip_bad_images: bool = False,
         eval_batch_size: int = 1024,
+        least_steps: int = 1,
         task: Literal["choices", "open"] | None = None,
     ) -> None:
         super().__init__()
-        if min(batch_size, eval_batch_size) < 1 or not 0 <= train_on_val < 1:
+        if min(batch_size, eval_batch_size, least_steps) < 1 or not 0 <= train_on_val < 1:
             raise UserError("`data.batch_size` must be positive, and `data.train_on_val` at least 0 and below 1.")
         if root is None:
             self.source, self.root = find_source(EasyVQA() if source is None else source)
@@ -59,6 +63,7 @@ class VQAData(LightningDataModule):
         self.text_encoders = [text_encoder] if isinstance(text_encoder, str) else text_encoder or []
         self.image_scaling = image_scaling
         self.batch_size = batch_size
+        self.least_steps = least_steps
         self.train_on_val = train_on_val
         self.skip_bad_images = skip_bad_images
         self.eval_batch_size = eval_batch_size
@@ -118,7 +123,8 @@ class VQAData(LightningDataModule):
 
     def train_dataloader(self) -> TrainingLoader:
         """The training split, shuffled by torch's seed and the epoch."""
-        return TrainingLoader(self, self.batch_size)
+        fitting = max(len(self.splits["train"]) // self.least_steps, _SMALLEST_BATCH)
+        return TrainingLoader(self, min(self.batch_size, fitting))
 
     def val_dataloader(self) -> Loader:
         """The validation split."""

@@ -15,6 +15,7 @@ from torch import Tensor
 from lightning_vqa.errors import UserError
 
 _WORK_PER_CHECKPOINT = 20
+History = list[dict[str, float]]  # Each epoch's figures.
 
 
 class BestEpoch(Callback):
@@ -24,8 +25,9 @@ class BestEpoch(Callback):
     the latest: a small validation split often ties while the model still improves.
     """
 
-    def __init__(self) -> None:
-        self.history: list[dict[str, float]] = []
+    def __init__(self, restores: bool = True) -> None:
+        self.restores = restores
+        self.history: History = []
         self.weights: dict[str, Tensor] = {}
 
     @property
@@ -38,7 +40,7 @@ class BestEpoch(Callback):
             return
         scores = {name: float(value) for name, value in trainer.callback_metrics.items() if name.startswith("val/")}
         self.history.append({"epoch": trainer.current_epoch + 1} | scores)
-        if self.best is self.history[-1]:
+        if self.restores and self.best is self.history[-1]:
             weights = module.network.state_dict(prefix="network.")
             self.weights = {name: tensor.to("cpu", copy=True) for name, tensor in weights.items()}
 

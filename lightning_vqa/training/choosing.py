@@ -4,6 +4,7 @@ from typing import Any
 
 from lightning_vqa.data.module import VQAData
 from lightning_vqa.training.config import argument, find_recipe
+from lightning_vqa.training.cross_validation import is_small
 
 
 def choose_recipe(data: VQAData) -> tuple[list[str], str]:
@@ -15,10 +16,15 @@ def choose_recipe(data: VQAData) -> tuple[list[str], str]:
             _recipe("paper/masuda/story")
         ], f"{task} and about stories, so the recipe is conf/paper/masuda/story.yaml."
     name = "best" if choices else "best_open"
+    options = [_recipe(name)]
+    if is_small(data) and "test" in data.splits and table.labelled[data.splits["test"]].all():
+        options.append(
+            argument("cross_validate", True)
+        )  # With a test split to report, val is there to be learned from.
     if not table.image_names:
         blind = argument("model.network.inputs", "A+Q" if choices else "Q")
-        return [_recipe(name), blind], f"{task} and have no images, so the recipe is conf/{name}.yaml, without them."
-    return [_recipe(name)], f"{task}, so the recipe is conf/{name}.yaml."
+        return [*options, blind], f"{task} and have no images, so the recipe is conf/{name}.yaml, without them."
+    return options, f"{task}, so the recipe is conf/{name}.yaml."
 
 
 def options_of_recipe(recipe: dict[str, Any]) -> list[str]:

@@ -16,6 +16,7 @@ from lightning_vqa.inference.trained import Trained
 from lightning_vqa.messages import log
 from lightning_vqa.training.answered import Answered
 from lightning_vqa.training.config import Config, Settings, argument
+from lightning_vqa.training.cross_validation import without_val
 from lightning_vqa.training.figures import Figures
 from lightning_vqa.training.folders import RunFolder, check_unused
 from lightning_vqa.training.outputs import write_outputs
@@ -84,4 +85,5 @@ def _splits(data: VQAData, trained: Trained, asked: Sequence[str], is_own: bool)
         return Splits({"all": np.arange(len(data.corpus.table))})
     original = trained.recipe.get("data", {})
     is_same_source = original.get("source", {}).get("class_path") == data.source.public_name
-    return standard_splits(data.corpus, data.train_on_val or (original["train_on_val"] if is_same_source else 0))
+    splits = standard_splits(data.corpus, data.train_on_val or (original["train_on_val"] if is_same_source else 0))
+    return without_val(data.with_splits(splits)).splits if is_own and "cross_validate" in trained.recipe else splits

@@ -45,6 +45,7 @@ def fit_parser(description: str | None = None) -> Parser:
     add("--resume", type=str | None, help="A run's folder, to continue from its last checkpoint.")
     add("--init", type=str | None, help="A saved model to fine-tune. Its network replaces the recipe's.")
     add("--folds", type=int | None, help="Predict every question once, in this many folds by photo and group.")
+    add("--cross_validate", type=bool | None, help="Validate in folds, then train on all. By default, on little data.")
     add("--seeds", type=int, default=1, help="Train this many times, and report the mean and the spread.")
     add("--wandb", type=bool, default=True, help="Log to W&B: online if logged in, otherwise offline.")
     add("--blind_baseline", type=bool | None, help="Also train without the image. By default, on your own data.")

@@ -12,7 +12,7 @@ from lightning_vqa.training.checkpoints import DATA_CHANGED
 from lightning_vqa.training.config import Config, Settings
 from lightning_vqa.training.folders import RunFolder
 
-_FIXED = ("model.", "data.", "seed_everything", "init", "folds", "seeds")
+_FIXED = ("model.", "data.", "seed_everything", "init", "folds", "seeds", "cross_validate")
 _FREE = ("data.root", "data.source.init_args.image_folder", "data.eval_batch_size")  # The data may have moved.
 
 
@@ -23,11 +23,11 @@ def resumed_settings(config: Config, run: str) -> Settings:
         raise UserError(f"There is no run to resume in {folder.path}. If it stopped while encoding, run it again.")
     if folder.metrics.exists() or (folder.model.exists() and not folder.has_checkpoint):
         raise UserError(f"The run in {folder.path} has finished. To train its model further, use `init={run}`.")
-    saved = f"--config={folder.config}"
-    settings = config.under(saved).parse()
+    saved = ["--cross_validate=false", f"--config={folder.config}"]  # A run of format 1 has no such option.
+    settings = config.under(*saved).parse()
     if settings["out"]:
         raise UserError("A resumed run stays in its own folder, so leave out `out`.")
-    before, now = dict(Config(config.parser, [saved]).parse().values.items()), dict(settings.values.items())
+    before, now = dict(Config(config.parser, saved).parse().values.items()), dict(settings.values.items())
     for name in before | now if folder.has_checkpoint else ():
         if name.startswith(_FIXED) and name not in _FREE and before.get(name) != now.get(name):
             raise UserError(

@@ -21,6 +21,7 @@ from lightning_vqa.inference.trained import Trained
 from lightning_vqa.training.answered import Answered
 from lightning_vqa.training.choosing import choose_recipe, options_of_recipe
 from lightning_vqa.training.config import Config, Settings
+from lightning_vqa.training.cross_validation import cross_validates, play_by_folds, without_val
 from lightning_vqa.training.figures import Figures, over_seeds
 from lightning_vqa.training.folders import RunFolder, check_unused
 from lightning_vqa.training.outputs import write_outputs
@@ -135,6 +136,8 @@ def _run(plan: Plan, data: VQAData, open_folder: Callable[[], RunFolder]) -> Tra
     started, fold_count = time.monotonic(), plan.settings["folds"]
     if fold_count:
         data = data.with_splits(with_val(data.corpus, _labelled(data), {}, "With folds, the model trains on all rows."))
+    if by_folds := cross_validates(plan, data):
+        data = without_val(data)
     module = plan.build(data)
     plan.say(data.describe())
     if bad := int((~module.prepared(data).readable).sum()):
@@ -147,7 +150,10 @@ def _run(plan: Plan, data: VQAData, open_folder: Callable[[], RunFolder]) -> Tra
         if logger:
             length = {name: options[name] for name in ("max_epochs", "max_steps")}
             logger.log_recipe(module.trained.recipe | {"trainer": length})
-        final = replace(plan, settings=plan.settings.fresh()).play(module, data, folder.checkpoint, options)
+        if by_folds:
+            final = play_by_folds(plan, module, data, folder.checkpoint, options)
+        else:
+            final = plan.play(module, data, folder.checkpoint, options).or_unchanged(plan)
         if not plan.ranks.is_global_zero:
             return final.trained
         trained, metrics = _write_model(folder, final, folds)
@@ -175,6 +181,7 @@ def _play_folds(plan: Plan, data: VQAData, folder: RunFolder, count: int) -> lis
         plan.say(f"\nFold {number} of {count}")
         fold = data.with_splits(splits)
         done = plan.play(plan.build(fold), fold, folder.path / "folds" / f"{number}.ckpt", plan.aside())
+        done = replace(done.or_unchanged(plan), unchanged=None, first_weights=None)
         rounds.append(replace(done, trained=rounds[0].trained) if rounds else done)
     plan.say("\nThe final model")
     return rounds

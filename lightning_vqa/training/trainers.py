@@ -75,10 +75,12 @@ def fit(
     data: VQAData,
     more_callbacks: Sequence[Callback] = (),
     resume: Path | None = None,
+    keeps_best: bool = True,
     **options: Any,
 ) -> BestEpoch:
-    """Train a module, and leave it with the weights of its best epoch."""
-    best = BestEpoch()
+    """Train a module, and leave it with the weights of its best epoch or, without `keeps_best`, its last."""
+    best = BestEpoch(restores=keeps_best)
+    options |= {} if "val" in data.splits else {"limit_val_batches": 0}
     with tempfile.TemporaryDirectory() as scratch:
         # Under SLURM, Lightning loads any hpc_ckpt file that it finds in this folder, whichever run left it there.
         options["default_root_dir"] = options.get("default_root_dir") or scratch

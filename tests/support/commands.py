@@ -10,6 +10,15 @@ from lightning_vqa import cli
 from tests.support.tiny_models import BACKBONE
 
 PROJECT = Path(__file__).parents[2]
+QUICK = {
+    "data.image_encoder": BACKBONE,
+    "data.text_encoder": "train",
+    "data.batch_size": 16,
+    "trainer.max_epochs": 2,
+    "wandb": False,
+    "blind_baseline": False,
+    "cross_validate": False,
+}
 
 
 def run(*arguments):
@@ -21,7 +30,7 @@ def fit_arguments(recipe, root, *options, data="table", epochs=2):
         *("--config", f"conf/{recipe}.yaml", "--config", f"conf/data/{data}.yaml"),
         *(["--data.root", root] if root else []),
         *("--data.image_encoder", BACKBONE, "--data.text_encoder", "train", "--data.batch_size", 16),
-        *("--trainer.max_epochs", epochs, "--wandb", "false", "--blind_baseline", "false"),
+        *("--trainer.max_epochs", epochs, "--wandb", "false", "--blind_baseline", "false", "--cross_validate", "false"),
         *(["--model.network.hidden", 64] if "mlp" in recipe else []),
         *options,
     ]

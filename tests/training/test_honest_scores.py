@@ -4,27 +4,21 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import lightning_vqa
 from lightning_vqa import VQAData
 from lightning_vqa.networks import MLP
-from tests.support import samples
+from tests.support import pictures, samples
 from tests.support.commands import QUICK, metrics_of, predictions_of
 from tests.support.samples import COLOURS
 
 MEMORISING = QUICK | {"model.learning_rate": 0.02, "trainer.max_epochs": 12, "model.network.hidden": 256}
 
 
-def scene(number):
-    cells = np.random.default_rng(number).integers(0, 256, (6, 6, 3), np.uint8)
-    return Image.fromarray(cells).resize((96, 96), Image.Resampling.BICUBIC)
-
-
 def random_rows(folder, photos):
     """Each photo has a question of its own, whose answer can only be memorised."""
     for photo in photos:
-        scene(photo).save(folder / f"{photo}.png")
+        pictures.photo(photo).save(folder / f"{photo}.png")
     asked = {"choices": "|".join(COLOURS)}
     answers = np.random.default_rng(0).choice(COLOURS, 1000)
     return [asked | {"image": f"{p}.png", "question": f"What is w{p}?", "answer": answers[p]} for p in photos]
@@ -37,8 +31,8 @@ def split_names(data):
 def test_resaved_and_resized_copies_stay_in_one_split(tmp_path):
     rows = []
     for photo, row in enumerate(random_rows(tmp_path, range(200))):
-        scene(photo).save(tmp_path / f"{photo}a.jpg", quality=70)
-        scene(photo).resize((64, 64)).save(tmp_path / f"{photo}b.jpg")
+        pictures.photo(photo).save(tmp_path / f"{photo}a.jpg", quality=70)
+        pictures.photo(photo).resize((100, 75)).save(tmp_path / f"{photo}b.jpg")
         rows += [row, row | {"image": f"{photo}a.jpg"}, row | {"image": f"{photo}b.jpg"}]
     data = VQAData(samples.write_csv(tmp_path / "t.csv", rows))
     split = split_names(data)
@@ -89,7 +83,7 @@ def test_tiny_data_gets_wide_intervals_and_modest_scores(tmp_path):
         samples.write_csv(tmp_path / "t.csv", random_rows(tmp_path, range(20))), "mlp", MEMORISING
     )
     assert model.metrics["test/accuracy_high"] - model.metrics["test/accuracy_low"] > 0.6
-    scores = [model.answer(scene(photo), "What is it?", COLOURS)[0]["score"] for photo in range(500, 520)]
+    scores = [model.answer(pictures.photo(photo), "What is it?", COLOURS)[0]["score"] for photo in range(500, 520)]
     assert np.mean(scores) < 0.6
 
 

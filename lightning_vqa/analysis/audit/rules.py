@@ -53,6 +53,9 @@ def opening(corpus: Corpus, training: np.ndarray, rows: np.ndarray) -> np.ndarra
     return _by_opening(_OPENING_WORDS, corpus, training, rows)
 
 
+RULES: dict[str, Rule] = {rule.__name__: rule for rule in (chance, frequency, longest, position, majority, opening)}
+
+
 def _choices(corpus: Corpus, rows: np.ndarray) -> Iterator[list[str]]:
     return (choices for part in even_parts(rows) for choices in corpus.table.column("choices", part))
 

@@ -1,0 +1,82 @@
+"""Running the probes: rules, a linear model and small networks, each on held-out questions."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from lightning.pytorch import seed_everything
+
+from lightning_vqa.analysis.audit import rules
+from lightning_vqa.analysis.audit.guesses import GUESS, guesses
+from lightning_vqa.analysis.audit.ngrams import Wording
+from lightning_vqa.analysis.audit.open_network import OpenMLP
+from lightning_vqa.analysis.audit.rounds import Rounds
+from lightning_vqa.data.module import VQAData
+from lightning_vqa.data.splits import Splits
+from lightning_vqa.hardware import default_device
+from lightning_vqa.networks import MLP, Network
+from lightning_vqa.training.answered import Answered
+from lightning_vqa.training.module import VQAModule
+from lightning_vqa.training.trainers import fit
+
+HIDDEN, LEARNING_RATE = 1024, 4e-3
+_FEWEST_STEPS_AN_EPOCH = 8
+
+
+@dataclass(eq=False)
+class Probes:
+    """Runs probes by name on some rounds. Every fold fits its own steps."""
+
+    data: VQAData
+    rounds: Rounds
+    epochs: int
+    seed: int
+    histories: dict[str, list[dict[str, float]]] = field(default_factory=dict)  # Of each network's last fit.
+
+    def names(self, with_images: bool) -> list[str]:
+        """The probes that suit the data: first the baseline, and last any that sees everything."""
+        if not self.data.corpus.choices:
+            return ["majority", "opening", "Q", *["I", "Q+I"] * with_images]
+        position = ["position"] * self.data.source.publishes_order
+        return ["chance", "frequency", "longest", *position, "ngrams", "A", "A+Q", *["A+I", "A+Q+I"] * with_images]
+
+    def run(self, name: str, repeat: int) -> np.ndarray:
+        """A probe's guess at each of the rounds' rows."""
+        found = np.empty(len(self.data.corpus.table), GUESS)
+        for splits in self.rounds.repeats[repeat]:
+            if rule := self._wording.guess if name == "ngrams" else rules.RULES.get(name):
+                found[splits["test"]] = rule(self.data.corpus, splits["train"], splits["test"])
+            else:
+                found[splits["test"]] = self._train(name, splits, repeat)
+        return found[self.rounds.rows]
+
+    def varies(self, name: str) -> bool:
+        """Whether another repeat could give other guesses."""
+        return name != "chance" and (self.rounds.are_folds or name not in ("ngrams", *rules.RULES))
+
+    @cached_property
+    def _wording(self) -> Wording:
+        return Wording.of(self.data.corpus, self.rounds.repeats[0][0]["train"], self.rounds.rows)
+
+    def _train(self, inputs: str, splits: Splits, repeat: int) -> np.ndarray:
+        data = self.data.with_splits(splits)
+        data.batch_size = min(data.batch_size, math.ceil(len(splits["train"]) / _FEWEST_STEPS_AN_EPOCH))
+        seed_everything(int(np.random.SeedSequence([self.seed, repeat]).generate_state(1)[0]), verbose=False)
+        network: Network = OpenMLP(inputs, HIDDEN)
+        if data.corpus.choices:
+            network = MLP(inputs, negatives=3, hidden=HIDDEN)  # type: ignore[arg-type]
+        module = VQAModule(network, learning_rate=LEARNING_RATE)
+        self.histories[inputs] = fit(module, data, max_epochs=self.epochs, enable_progress_bar=False).history
+        return guesses_of(module, data)
+
+
+def guesses_of(module: VQAModule, data: VQAData) -> np.ndarray:
+    """A module's guesses at the test split, calibrated on val."""
+    device = default_device()
+    answered = Answered.by(module.to(device).calibrated(), module.prepared(data), data.splits["test"], device)
+    columns: list[Sequence] = list(
+        zip(*((own.answer, own.confidence, own.right_probability) for own in answered.predictions), strict=True)
+    )
+    return guesses(*columns, answered.scores)

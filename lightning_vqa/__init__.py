@@ -5,13 +5,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lightning_vqa.analysis.comparison import compare
+    from lightning_vqa.analysis.report import write_report
     from lightning_vqa.api import evaluate, train
     from lightning_vqa.data.module import VQAData
     from lightning_vqa.errors import UserError
     from lightning_vqa.inference.model import VQAModel, from_pretrained
     from lightning_vqa.training.module import VQAModule
 
-__all__ = ["UserError", "VQAData", "VQAModel", "VQAModule", "compare", "evaluate", "from_pretrained", "train"]
+__all__ = [
+    "UserError",
+    "VQAData",
+    "VQAModel",
+    "VQAModule",
+    "compare",
+    "evaluate",
+    "from_pretrained",
+    "train",
+    "write_report",
+]
 
 _HOMES = {
     "UserError": "errors",
@@ -22,6 +33,7 @@ _HOMES = {
     "evaluate": "api",
     "from_pretrained": "inference.model",
     "train": "api",
+    "write_report": "analysis.report",
 }
 
 

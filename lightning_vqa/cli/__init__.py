@@ -12,7 +12,7 @@ from lightning_vqa.errors import BadOption, UserError
 from lightning_vqa.messages import printable
 
 _OPTION = re.compile(
-    r"`((?:data|model|trainer|columns)\.[\w.]+|recipe|out|resume|init|folds|seeds|cross_validate|splits|network)(?:=([^`]+))?`"
+    r"`((?:data|model|trainer|columns)\.[\w.]+|recipe|out|resume|init|folds|seeds|cross_validate|splits?|photos|network)(?:=([^`]+))?`"
 )
 COMMANDS = {
     "preview": "show how a table, folder, zip or Hub data set is read",

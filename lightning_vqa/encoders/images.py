@@ -14,6 +14,7 @@ from lightning_vqa.encoders.scans import Scale
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import require
 
+_VIEWS_A_THREAD, _MOST_VIEWS = 4, 32  # On a CPU, at 224 pixels.
 _ALWAYS_WHOLE = ("siglip", "siglip2", "clip", "dinov2", "dinov2_with_registers")  # No checkpoint lacks its pooler.
 
 
@@ -43,8 +44,9 @@ class ImageEncoder:
 
     @property
     def _views_a_batch(self) -> int:
-        # Small batches stay in a CPU's caches; a GPU wants large ones.
-        return 256 if self.device.type == "cuda" else max(1, 16 * 224**2 // self.backbone.size**2)
+        # A GPU wants large batches. Small ones stay in a CPU's caches, and keep the progress bar moving.
+        usual_views = min(_VIEWS_A_THREAD * torch.get_num_threads(), _MOST_VIEWS)
+        return 256 if self.device.type == "cuda" else max(1, usual_views * 224**2 // self.backbone.size**2)
 
     def cache_name(self, output: str) -> str:
         """The name of the store that holds one of this encoder's outputs."""

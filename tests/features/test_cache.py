@@ -1,6 +1,8 @@
 import errno
 import io
+import itertools
 import os
+import re
 import shutil
 from dataclasses import replace
 
@@ -206,3 +208,12 @@ def test_the_bar_moves_with_each_batch_of_texts(monkeypatch):
     monkeypatch.setattr(sharing.Progress, "update", lambda _, count: steps.append(count))
     encode_texts(EncoderSpec(BERT).pinned(), list(map(str, range(100))), CPU)
     assert (sum(steps), max(steps)) == (100, 32)
+
+
+@pytest.mark.parametrize(("seconds_a_batch", "said"), [(0.1, []), (1, ["30 seconds"]), (60, ["29 minutes"])])
+def test_a_long_job_says_once_how_long_it_will_take(monkeypatch, seconds_a_batch, said):
+    messages, clock = [], itertools.count(1000, seconds_a_batch)
+    monkeypatch.setattr(sharing, "monotonic", lambda: next(clock))
+    monkeypatch.setattr(sharing.log, "info", messages.append)
+    encode_texts(EncoderSpec(BERT).pinned(), list(map(str, range(31 * 32))), CPU)
+    assert [re.search(r"^Encoding 992 texts .* about (\d+ \w+),", message)[1] for message in messages] == said

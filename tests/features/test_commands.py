@@ -7,8 +7,8 @@ import torch
 from lightning_vqa.data.module import VQAData
 from lightning_vqa.errors import UserError
 from lightning_vqa.features import store
-from lightning_vqa.networks.batch import Needs
-from lightning_vqa.sources import Table
+from lightning_vqa.networks import MLP
+from lightning_vqa.training.module import VQAModule
 from tests.support import samples
 from tests.support.commands import fit, predictions_of
 from tests.support.tiny_models import BACKBONE
@@ -46,4 +46,4 @@ def test_bad_images_are_named_together_and_finished_work_is_kept(tmp_path, encod
 def test_kcnn_asks_for_its_packages_and_blames_no_image(monkeypatch, tables, module, package):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(UserError, match=f"^This needs .* pip install {package}"):
-        VQAData(Table(), tables, f"{BACKBONE},kcnn,boxes=3").build(Needs(), CPU)
+        VQAModule(MLP()).build(VQAData(tables, None, f"{BACKBONE},kcnn,boxes=3", "train"), CPU)

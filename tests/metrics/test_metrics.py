@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 from lightning_vqa.metrics.accuracy import Accuracy
-from lightning_vqa.metrics.answers import exact_score, loose_form, normalise, vqa_score
+from lightning_vqa.metrics.answers import exact_score, loose_form, normalise, score_tied, vqa_score
 from lightning_vqa.metrics.categories import categories_of
 from lightning_vqa.metrics.results import write_results
 from lightning_vqa.metrics.statistics import per_answer
@@ -122,8 +122,8 @@ def test_exact_match_ignores_only_case_and_spacing():
 
 def test_ties_score_as_chance_and_no_prediction_as_wrong():
     metric = Accuracy(types=["what", "who", "why"])
-    metric.update([["a", "b", "c", "d"], "a"], [["a"], ["a"]], ["what", "who"])
-    metric.update([[]], [["a"]], ["who"])
+    metric.update([score_tied("exact", tied, ["a"]) for tied in (["a", "b", "c", "d"], ["a"])], ["what", "who"])
+    metric.update([score_tied("exact", [], ["a"])], ["who"])
     assert metric.compute() == pytest.approx({"accuracy": 1.25 / 3, "accuracy/what": 0.25, "accuracy/who": 0.5})
 
 

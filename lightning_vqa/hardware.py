@@ -1,9 +1,6 @@
 """What the machine computes quickly."""
 
-import ctypes
-import platform
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -11,12 +8,11 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LARGE_PRODUCT = 1 << 25  # Multiplications. Below this, setting oneDNN up costs more than it saves.
-_reusing_scopes: set[object] = set()
 
 
 def default_device() -> torch.device:
+    """A CUDA GPU if there is one, or else the CPU."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
@@ -46,27 +42,3 @@ class _LinearInOneDNN(TorchFunctionMode):
 def _is_large_fp32(inputs: Tensor, weight: Tensor) -> bool:
     is_fp32 = inputs.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     return is_fp32 and inputs.numel() * len(weight) >= _LARGE_PRODUCT
-
-
-@contextmanager
-def reusing_memory() -> Iterator[None]:
-    """Keep freed memory for the next step. glibc hands large blocks back at once, and faulting a step's gradients
-    in again costs as much as computing them."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc, scope = ctypes.CDLL(None), object()
-
-    def set_thresholds(mapped: int) -> None:
-        libc.mallopt(_M_MMAP_THRESHOLD, mapped)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2 * mapped)
-
-    _reusing_scopes.add(scope)
-    set_thresholds(512 << 20)
-    try:
-        yield
-    finally:
-        _reusing_scopes.remove(scope)
-        if not _reusing_scopes:  # Scopes nest, and overlap between threads.
-            set_thresholds(32 << 20)  # Where glibc's own adjustment ends up.
-            libc.malloc_trim(0)

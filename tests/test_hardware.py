@@ -1,5 +1,3 @@
-from unittest.mock import Mock
-
 import pytest
 import torch
 
@@ -18,15 +16,3 @@ def test_products_in_onednn_equal_the_usual_ones(shape, bias):
         with torch.autocast("cpu", torch.bfloat16):
             assert layer(inputs).dtype == torch.bfloat16
     torch.testing.assert_close(ours, layer(inputs))
-
-
-def test_an_inner_scope_leaves_the_outer_one_reusing_memory(monkeypatch):
-    libc = Mock()
-    monkeypatch.setattr(hardware.platform, "libc_ver", lambda: ("glibc", "2"))
-    monkeypatch.setattr(hardware.ctypes, "CDLL", lambda _: libc)
-    monkeypatch.setattr(hardware, "_reusing_scopes", set())
-    with hardware.reusing_memory():
-        with hardware.reusing_memory():
-            pass
-        libc.malloc_trim.assert_not_called()
-    libc.malloc_trim.assert_called_once()

@@ -10,6 +10,7 @@ from typing import Any
 
 from lightning_vqa.errors import BadOption, UserError
 from lightning_vqa.messages import printable
+from lightning_vqa.process import tune_process
 
 _OPTION = re.compile(
     r"`((?:data|model|trainer|columns)\.[\w.]+|recipe|out|resume|init|folds|seeds|cross_validate|splits?|photos|network)(?:=([^`]+))?`"
@@ -73,6 +74,7 @@ def own_network(class_path: str | None) -> Any:
 
 def run(command: str, arguments: list[str] | None = None) -> None:
     """Run a command, and report a user's mistake in one message."""
+    tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):  # Users' answers get printed, whatever the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -3,7 +3,6 @@
 from lightning_vqa.cli import own_network, tell
 from lightning_vqa.cli.arguments import one_path, split_arguments
 from lightning_vqa.errors import UserError
-from lightning_vqa.hardware import reusing_memory
 from lightning_vqa.inference.folder import load_model, run_of
 from lightning_vqa.training.config import Config
 from lightning_vqa.training.evaluation import evaluate
@@ -18,8 +17,7 @@ def main(arguments: list[str]) -> None:
     if not operands:
         raise UserError("Name the model to score: its folder, its run's folder or a Hub id.")
     model, config = operands[0], Config(parser, options, one_path(operands[1:]))
-    with reusing_memory():
-        done = evaluate(load_model(model, own_network(config.given("network"))), run_of(model), config)
+    done = evaluate(load_model(model, own_network(config.given("network"))), run_of(model), config)
     if done.splits:
         tell(f"\n{describe_scores(done.metrics, done.splits)}")
     if done.folder:

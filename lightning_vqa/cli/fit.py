@@ -4,7 +4,6 @@ import sys
 
 from lightning_vqa.cli import tell
 from lightning_vqa.cli.arguments import one_path, split_arguments
-from lightning_vqa.hardware import reusing_memory
 from lightning_vqa.sources import EasyVQA
 from lightning_vqa.training.config import Config
 from lightning_vqa.training.folders import RunFolder
@@ -17,8 +16,7 @@ def main(arguments: list[str]) -> None:
     """Parse the arguments, train, and print the scores."""
     parser = fit_parser(__doc__)
     operands, options = split_arguments(parser, arguments)
-    with reusing_memory():
-        model = train(Config(parser, options, one_path(operands)))
+    model = train(Config(parser, options, one_path(operands)))
     if not model.run:  # Among ranks, only the first has the run's folder.
         return
     folder = RunFolder(model.run)

@@ -102,12 +102,13 @@ class Layout:
         given = getattr(self.columns, field) or []
         if isinstance(given, str):
             given = given.split(",") if field in ("choices", "by") and given not in self.sheet.columns else [given]
+        withheld = field in ("answer", "answers") and self.sheet.split in ("test", "test-dev")
+        optional = withheld or (field == "split" and self.sheet.split)
         found = []
         for name in given:
-            withheld = field in ("answer", "answers") and self.sheet.split in ("test", "test-dev")
             if name in self.sheet.columns or name_key(name) in self._by_key:
                 found.append(name if name in self.sheet.columns else self._by_key[name_key(name)])
-            elif name.lower() != NO_COLUMN and not withheld:
+            elif name.lower() != NO_COLUMN and not optional:
                 raise (NoQuestions if field == "question" else UserError)(self.lacks(field, name))
         return found
 

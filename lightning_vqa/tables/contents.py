@@ -25,6 +25,7 @@ class SheetContents:
         entries: The questions.
         tags: The cells of each column that labels them, as an id or a patient does.
         fields: The column that each field was read from.
+        notes: What the user should know of how it was read.
     """
 
     def __init__(self, layout: Layout, extra_columns: Sequence[str] = (), whole: bool = False) -> None:
@@ -34,6 +35,7 @@ class SheetContents:
         tagged += [name for name in extra_columns if name in sheet.columns]
         self.tags: dict[str, list[str]] = {name: [] for name in tagged}
         self.entries: list[Entry] = []
+        self.notes = list(sheet.notes)
         needed = list(dict.fromkeys([*layout.fields.values(), *layout.choices, *layout.images, *tagged]))
         rows = sheet.read(sheet.columns) if whole else sheet.skim(needed)
         for number, record in tqdm(rows, f"Reading {sheet.name}", unit=" rows", delay=2, leave=False):
@@ -51,15 +53,20 @@ class SheetContents:
             return split_named(values.get(cell, cell))
 
         cells = self._settle("split", lambda cells: all(map(split_of, set(cells))))
-        if sheet.split or cells is None:
-            self.fields.pop("split", None)
-            cells = [sheet.split or ""] * len(self.entries)
+        if cells is None or (sheet.split and not self.layout.columns.split):
+            column = self.fields.pop("split", None)
+            if set(map(split_of, set(cells or ()))) - {sheet.split, None}:
+                self.notes.append(
+                    f"All of {sheet.name} is taken as {sheet.split}, though its column {column!r} says otherwise. To "
+                    f"follow the column, set `data.source.columns.split={column}`."
+                )
+            cells, values = [sheet.split or ""] * len(self.entries), {}
         elif unknown := next((row for row in zip(self.entries, cells, strict=True) if not split_of(row[1])), None):
             raise unknown[0].error(
                 f"the split is {unknown[1]!r}, not train, val or test. Say which it is with "
                 "`data.source.columns.split_values`, or set `data.source.columns.split=none`"
             )
-        splits = {cell: sheet.split or split_of(cell) for cell in set(cells)}
+        splits = {cell: split_of(cell) for cell in set(cells)}
         for entry, cell in zip(self.entries, cells, strict=True):
             entry.split = splits[cell]
 
@@ -122,7 +129,6 @@ class Contents:
     ) -> None:
         self.parts = [SheetContents(Layout(sheet, columns), extra_columns, whole) for sheet in sheets]
         self.entries = [entry for part in self.parts for entry in part.entries]
-        self.notes = [note for part in self.parts for note in part.layout.sheet.notes]
         if not self.entries:
             raise UserError(f"There are no questions in {a_few(part.layout.sheet.name for part in self.parts)}.")
         photos: dict[str | bytes, str] = {}
@@ -132,6 +138,7 @@ class Contents:
             part.settle_categories()
             if part.layout.embeds_images:
                 part.name_embedded_images(photos)
+        self.notes = [note for part in self.parts for note in part.notes]
         self._check_ids()
         self._settle_groups()
         self._group_copies()
@@ -179,7 +186,7 @@ class Contents:
         for entry, cell in zip(self.entries, self.cells(column), strict=True):
             if given and not cell:
                 raise entry.error("the group is empty")
-            entry.group = cell or None
+            entry.group = cell.removesuffix(".0") or None  # One gap makes pandas save a file's ids as floats.
 
     def _group_copies(self) -> None:
         """Benchmarks repeat a question with its choices rotated. No model may train on one and test on another."""

@@ -10,10 +10,10 @@ from lightning_vqa.files import digest
 from lightning_vqa.tables.columns import Layout
 from lightning_vqa.tables.image_cells import image_path, images_in, is_image
 from lightning_vqa.tables.labels import READINGS, read_label
-from lightning_vqa.tables.lists import as_list, quoted_list
+from lightning_vqa.tables.lists import as_list, as_options, quoted_list
 from lightning_vqa.tables.options import inline_options, without_letters
 from lightning_vqa.tables.sheets import Record, as_text
-from lightning_vqa.text import MAX_CHARACTERS, check_question
+from lightning_vqa.text import check_question
 
 _LONGEST_PATH = 2_000
 _NO_CELLS: Mapping[str, Any] = {}
@@ -74,8 +74,7 @@ def _entry(layout: Layout, number: int, record: Record) -> Entry:
     question = _text(record, fields, "question")
     answer, answers = _answers(record, fields)
     options = _options(record, layout.choices) if layout.choices else ()
-    inline = None if options or len(question) > MAX_CHARACTERS else inline_options(question)
-    if inline and (not answer or _names_one(answer, inline[1])):
+    if not options and (inline := inline_options(question)) and (not answer or _names_one(answer, inline[1])):
         question, options = inline
     if "hint" in fields and (hint := _text(record, fields, "hint")) and hint not in question:
         question = f"{hint}\n{question}".strip()
@@ -108,7 +107,10 @@ def _answers(record: Record, fields: dict[str, str]) -> tuple[str, Sequence[str]
 
 
 def _options(record: Record, columns: list[str]) -> Sequence[str]:
-    options = as_list(record.get(columns[0])) if len(columns) == 1 else [as_text(record.get(name)) for name in columns]
+    cells = [record.get(name) for name in columns]
+    options = as_options(cells[0]) if len(cells) == 1 else list(map(as_text, cells))
+    if len(options) == 1 and (inline := inline_options(f"Which? {options[0]}")):  # As in "A. red B. blue".
+        return inline[1]
     return without_letters(options) if any(options) else ()
 
 

@@ -8,6 +8,7 @@ from lightning_vqa.errors import UserError
 from lightning_vqa.tables.names import a_few, is_named, name_key
 from lightning_vqa.tables.sheets import Record, Records, Sheet
 
+_PEEK = 100
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str)  # 1.50 stays "1.50".
 
 
@@ -15,9 +16,11 @@ def json_sheet(name: str, open_text: Callable[[], IO[str]], expected_column: str
     """The table in a document, or in one object a line, which `datasets` saves as .json too."""
     notes: list[str] = []
     rows = None
-    if name.lower().endswith(".json"):
-        with open_text() as file:
-            text = file.read().strip()
+    with open_text() as file:
+        start = file.read(_PEEK)
+        is_document = name.lower().endswith(".json") or start.lstrip().startswith("[")
+        text = (start + file.read()).strip() if is_document else ""
+    if is_document:
         document, end = _decoded(name, text)
         if end == len(text):
             rows, passed_over = _rows_in(document, expected_column)

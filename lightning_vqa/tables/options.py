@@ -4,6 +4,8 @@ import re
 from itertools import pairwise
 from string import ascii_uppercase
 
+from lightning_vqa.text import MAX_CHARACTERS
+
 _LETTERED = re.compile(r"\(?([A-Za-z])\s?[.):]\s*(.*)", re.DOTALL)
 _MARK = re.compile(r"(?<![^\s,;])\(?([A-Z])(?:[.:]\s|\)\s?)\s*")
 _BEFORE_A_LIST = ("\n", "?", ".", ":", "\uff1f")
@@ -12,19 +14,18 @@ _INSTRUCTION = re.compile(r"^(?:please )?(?:answer|select|choose|respond|reply)\
 
 
 def without_letters(options: list[str]) -> list[str]:
-    """`A: red` and `B: blue` as `red` and `blue`, if every option starts with its own letter."""
-    bare = []
-    for position, option in enumerate(options):
-        lettered = _LETTERED.match(option)
-        if option and not (lettered and ord(lettered[1].upper()) - ord("A") == position):
-            return options
-        bare.append(lettered[2] if lettered else "")
-    return bare if any(bare) else options
+    """`B: blue` and `A: red` as `red` and `blue`: each at its letter's place, if every option has its own letter."""
+    marked = [_LETTERED.match(option) for option in options if option]
+    by_place = {ord(found[1].upper()) - ord("A"): found[2] for found in marked if found}
+    places = len(options) + (len(marked) > 2)  # One letter may be skipped. With more, they are names such as E. coli.
+    if len(by_place) < len(marked) or not any(by_place.values()) or max(by_place) >= places:
+        return options
+    return [by_place.get(place, "") for place in range(max(by_place) + 1)]
 
 
 def inline_options(text: str) -> tuple[str, list[str]] | None:
     """The question and the options of a text that lists them after it as A, B and so on."""
-    if "A" not in text or "B" not in text:  # Most questions end here, at little cost.
+    if "A" not in text or "B" not in text or len(text) > MAX_CHARACTERS:  # Most questions end here, at little cost.
         return None
     marks: list[re.Match[str]] = []
     for mark in _MARK.finditer(text):

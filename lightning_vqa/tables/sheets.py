@@ -8,6 +8,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from lightning_vqa.errors import UserError
+
 Record = dict[str, Any]
 Records = Iterator[tuple[int, Record]]
 Reader = Callable[[list[str]], Records]
@@ -71,8 +73,10 @@ class Sheet:
         def reshaping(read: Reader) -> Reader:
             def read_reshaped(wanted: list[str]) -> Records:
                 for number, record in read([name for name in self.columns if name in wanted or name in used]):
-                    for cells in reshape(record):
-                        yield number, record | cells
+                    try:
+                        yield from ((number, record | cells) for cells in reshape(record))
+                    except UserError as error:
+                        raise UserError(f"{self.name}, row {number}: {error}.") from None
 
             return read_reshaped
 

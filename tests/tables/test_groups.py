@@ -22,6 +22,10 @@ def test_a_patient_holds_their_studies_together():
     assert read(study_id=["s1", "s2", "s3"], patient_id=["p1", "p1", "p2"])[0] == ["p1", "p1", "p2"]
 
 
+def test_an_id_saved_as_a_float_is_the_same_group():
+    assert read(patient=["7", "7.0", "8"])[0] == ["7", "7", "8"]
+
+
 def test_school_subjects_are_not_people():
     groups, notes = read(subject=["Physics", "History"])
     assert groups == [None, None]

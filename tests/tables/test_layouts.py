@@ -48,7 +48,7 @@ def essentials(path):
 
 
 def chat(question, answer):
-    return [{"from": "human", "value": f"<image>\n{question}"}, {"from": "gpt", "value": answer}]
+    return [{"from": "human", "value": f"<image>\n{question}"}, {"from": "GPT", "value": answer}]
 
 
 def labelled(answer):
@@ -66,6 +66,7 @@ LAYOUTS = {
     "nested": PHOTOS | {"t.json": each(lambda n, q, a: {"image": f"{n}.png", "qa": {"question": q, "answer": a}})},
     "a list in each row": PHOTOS
     | {"t.json": each(lambda n, q, a: {"image": f"{n}.png", "pairs": [{"question": q, "answer": a}]})},
+    "parallel lists": PHOTOS | {"t.json": each(lambda n, q, a: {"image": n, "questions": [q], "answers": [a]})},
     "base64": {
         "t.tsv": "question\tanswer\timage\n"
         + "\n".join(each(lambda n, q, a: f"{q}\t{a}\t{base64.b64encode(samples.picture(n)).decode()}"))
@@ -77,6 +78,7 @@ LAYOUTS = {
         "photos/set_000002.png": TWO,
     },
     "conversations": PHOTOS | {"t.json": each(lambda n, q, a: {"image": f"{n}.png", "conversations": chat(q, a)})},
+    "a list saved as .jsonl": PHOTOS | {"t.jsonl": each(lambda n, q, a: {"image": n, "question": q, "answer": a})},
     "label studio": PHOTOS
     | {
         "t.json": each(
@@ -108,12 +110,41 @@ def test_each_layout_needs_no_options_in_a_folder_or_a_zip(layout):
         "question,Choice A,Choice B,answer\nWhich?,A: cat,B: dog,B: dog",
         'question,answer\n"Which?\nOptions: A: cat, B: dog",B',
         'question,answer\n"Which?\n(A) cat\n(B) dog\nAnswer with the letter.",(B)',
+        "question,options,answer\nWhich?,(A) cat (B) dog,B",
+        "question,options,answer\nWhich?,B. dog|A. cat,B",
+        "question,options,answer\nWhich?,\"{'B': 'cat', 'C': 'dog'}\",C",
         "question,options,answer\nWhich?,\"[['cat', 'dog']]\",B",
     ],
 )
 def test_choices_are_found_without_their_letters(table):
     (row,), _ = read(write({"t.csv": table}))
     assert (row["question"], row["choices"], row["label"]) == ("Which?", ["cat", "dog"], 1)
+
+
+def test_a_skipped_letter_shifts_nothing_and_an_initial_is_no_letter():
+    rows, _ = read(write({"t.csv": "question,choices,answer\nQ?,A. x|C. y|D. z,C\nR?,E. coli|A. niger|S. aureus,A"}))
+    assert [row["answers"] for row in rows] == [["y"], ["E. coli"]]
+
+
+@pytest.mark.parametrize(
+    ("row", "problem"),
+    [
+        ({"question": "Q?", "answers": {"2": 7, "3": 3}}, "a list was expected"),
+        ({"turns": [*chat("Q?", "a"), {"from": "judge", "value": "R?"}]}, "a turn is from 'judge'"),
+        ({"questions": ["Q?", "R?"], "answers": ["a"]}, "the lists in questions, answers differ in length"),
+    ],
+)
+def test_answers_that_cannot_be_paired_are_refused(row, problem):
+    with pytest.raises(UserError, match=f"t.json, row 1: {problem}"):
+        read(write({"t.json": [row]}))
+
+
+def test_a_split_column_that_disagrees_with_its_file_is_named_and_can_be_followed():
+    write({"train.csv": "question,answer,split\nQ?,a,train\nR?,b,val", "test.csv": "question,answer\nS?,c"})
+    rows, notes = read("data")
+    assert [row["split"] for row in rows] == ["train", "train", "test"]
+    assert "All of train.csv is taken as train" in notes
+    assert Table(Columns(split="split")).table(Path("data"), False)["split"].to_pylist() == ["train", "val", "test"]
 
 
 def test_choices_that_differ_only_in_case_keep_their_positions():

@@ -29,7 +29,7 @@ def with_annotations(questions: Sheet, annotations: Sheet) -> Sheet:
 
     def annotated(record: Record) -> list[Record]:
         if (key := as_text(record.get(question_id))) not in by_id:
-            raise UserError(f"{annotations.name} has no answer to the question {key!r} of {questions.name}.")
+            raise UserError(f"{annotations.name} has no answer to the question {key!r}")
         return [by_id[key]]
 
     joined = questions.reshaped([question_id], [question_id, *added], annotated)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from lightning_vqa.tables.names import is_named
+from lightning_vqa.errors import UserError
+from lightning_vqa.tables.names import a_few, is_named, name_key
 from lightning_vqa.tables.sheets import Record, Sheet, as_text
 
 _ASKERS, _ANSWERERS = ("human", "user"), ("gpt", "assistant", "model")
@@ -34,12 +35,12 @@ def _is_conversation(cell: Any) -> bool:
     return any(speaker in _ASKERS for speaker, _ in _turns(cell))
 
 
-def _turns(cell: Any) -> Iterator[tuple[Any, Any]]:
+def _turns(cell: Any) -> Iterator[tuple[str, Any]]:
     for turn in cell if isinstance(cell, list) else []:
         if isinstance(turn, dict) and "user" in turn and "assistant" in turn:
             yield from (("user", turn["user"]), ("assistant", turn["assistant"]))
         elif isinstance(turn, dict):
-            yield turn.get("from", turn.get("role")), turn.get("value", turn.get("content"))
+            yield name_key(as_text(turn.get("from", turn.get("role")))), turn.get("value", turn.get("content"))
 
 
 def _exchanges(cell: Any) -> list[list[str]]:
@@ -49,6 +50,8 @@ def _exchanges(cell: Any) -> list[list[str]]:
             exchanges.append([_text(content), ""])
         elif speaker in _ANSWERERS and exchanges:
             exchanges[-1][1] = f"{exchanges[-1][1]} {_text(content)}".strip()
+        elif speaker not in (*_ANSWERERS, "system"):
+            raise UserError(f"a turn is from {a_few([speaker])!r}, who is none of {a_few(_ASKERS + _ANSWERERS)}")
     return exchanges or [["", ""]]  # So that a row with no question is named, not passed over.
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from lightning_vqa.tables.names import is_named, name_key
+from lightning_vqa.errors import UserError
+from lightning_vqa.tables.names import a_few, is_named, name_key
 from lightning_vqa.tables.sheets import Record, Sheet
 
 _DEPTH = 3
@@ -45,6 +46,23 @@ def unfold_question_lists(sheet: Sheet, question_column: str) -> Sheet:
         return [item if isinstance(item, dict) else {} for item in cell] if isinstance(cell, list) else [{}]
 
     return sheet.reshaped([column], sheet.names_made([column], questions), questions, unfolded=True)
+
+
+def unfold_parallel_lists(sheet: Sheet, question_column: str) -> Sheet:
+    """Give each of a row's `questions` a row of its own, with the item at the same place in its `answers`."""
+    lists = [column for column in sheet.columns if any(isinstance(cell, list) for cell in sheet.sampled(column))]
+    asking = [name for name in lists if name_key(name) in (name_key(question_column), "questions")]
+    if not asking:
+        return sheet
+    used = [asking[0], *(name for name in lists if is_named(name, "answer", "answers", "type"))]
+
+    def questions(record: Record) -> list[Record]:
+        cells = [cell if isinstance(cell, list) else [cell] for cell in map(record.get, used)]
+        if len(set(map(len, cells))) > 1:
+            raise UserError(f"the lists in {a_few(used)} differ in length")
+        return [dict(zip(used, items, strict=True)) for items in zip(*cells, strict=True)]
+
+    return sheet.reshaped(used, used, questions, unfolded=True)
 
 
 def _has_fields(name: str, cell: Any) -> bool:

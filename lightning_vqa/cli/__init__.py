@@ -13,7 +13,7 @@ from lightning_vqa.messages import printable
 from lightning_vqa.process import tune_process
 
 _OPTION = re.compile(
-    r"`((?:data|model|trainer|columns)\.[\w.]+|recipe|out|resume|init|folds|seeds|cross_validate|splits?|photos|network)(?:=([^`]+))?`"
+    r"`((?:data|model|trainer|columns)\.[\w.]+|recipe|out|resume|init|folds|seeds|cross_validate|splits?|photos|network|target_accuracy)(?:=([^`]+))?`"
 )
 COMMANDS = {
     "preview": "show how a table, folder, zip or Hub data set is read",
@@ -26,6 +26,7 @@ COMMANDS = {
     "reproduce": "run the experiments of a paper's table",
     "neighbours": "list the answers nearest to an answer",
     "push": "upload a saved model to the Hugging Face Hub",
+    "bundle": "save a model with its encoders, to run with no network",
     "demo": "serve a page for asking a model about photos",
 }
 USAGE = "\n".join(

@@ -11,6 +11,7 @@ from lightning_vqa.data.batches import Batcher, Questions
 from lightning_vqa.data.inputs import EncodeTexts, ImageFeatures, TextFeatures
 from lightning_vqa.data.ragged import Ragged
 from lightning_vqa.files import digest
+from lightning_vqa.inference.abstention import Level, Reason
 from lightning_vqa.inference.asked import Asked
 from lightning_vqa.inference.ranked import Ranked
 from lightning_vqa.inference.trained import Trained
@@ -34,12 +35,17 @@ class Answerer:
     def answers(self, rows: Sequence[Asked], top_k: int | None = None) -> Iterator[list[Answer]]:
         """Each row's answers, best first. All of the rows are encoded first, and then ranked a batch at a time."""
         batcher, size = self._batcher(rows), self.trained.settings.questions_at_once
+        level = self.trained.abstention.level
         for start in range(0, len(rows), size):
             part = rows[start : start + size]
-            ranked = Ranked.of(self.trained, batcher, start + np.arange(len(part)), self.device)
+            numbers = start + np.arange(len(part))
+            ranked = Ranked.of(self.trained, batcher, numbers, self.device)
+            unfamiliar = self.trained.abstention.unfamiliar(batcher, numbers)
             for question, (row, found) in enumerate(zip(part, self._candidates(ranked, part, top_k), strict=True)):
                 best = _best_first(found, row.question)[:top_k]
+                reason = unfamiliar[question] or _doubt(best[0][1], level)
                 for place, answer in best:
+                    answer["abstain"] = reason
                     if attention := ranked.attention(question, place):
                         answer["attention"] = attention
                 yield [answer for _, answer in best]
@@ -77,6 +83,10 @@ class Answerer:
 
 def _choice(text: str, probability: float | None) -> Answer:
     return {"answer": text, "score": probability or 0.0, "sayable": probability is not None}
+
+
+def _doubt(best: Answer, level: Level | None) -> Reason | None:
+    return "unsure" if not best.get("sayable", True) or (level and best["score"] < level.least_score) else None
 
 
 def _best_first(answers: list[_Placed], question: str) -> list[_Placed]:

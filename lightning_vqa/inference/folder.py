@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -12,6 +13,7 @@ from safetensors.torch import load_file, save
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import read_json, replacing
 from lightning_vqa.hub import card, remote
+from lightning_vqa.inference.bundle import with_saved_encoders
 from lightning_vqa.inference.migrations import migrate
 from lightning_vqa.inference.trained import FORMAT_VERSION, Description, Trained
 from lightning_vqa.networks import Network
@@ -75,7 +77,7 @@ def load_model(
     except (FileNotFoundError, json.JSONDecodeError, KeyError, RuntimeError, SafetensorError, TypeError) as error:
         raise UserError(f"The model {folder_or_id} is incomplete or damaged: {error}") from error
     trained.network.eval()
-    return trained
+    return replace(trained, preprocessing=with_saved_encoders(trained.preprocessing, folder)) if folder else trained
 
 
 def serialise(tensors: Mapping[str, torch.Tensor]) -> bytes:

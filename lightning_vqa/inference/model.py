@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -13,8 +14,10 @@ from lightning_vqa.errors import UserError
 from lightning_vqa.files import read_json
 from lightning_vqa.hardware import default_device
 from lightning_vqa.hub import remote
+from lightning_vqa.inference.abstention import Level
 from lightning_vqa.inference.answering import Answer, Answerer
 from lightning_vqa.inference.asked import FIELDS, checked, pipeline_rows
+from lightning_vqa.inference.bundle import save_encoders
 from lightning_vqa.inference.folder import files_of, load_model, run_of, save_model
 from lightning_vqa.inference.projections import LastProjections
 from lightning_vqa.inference.recent import ImageInput, RecentImages, RecentTexts
@@ -99,8 +102,9 @@ class VQAModel:
     ) -> list[Answer]:
         """Answers, best first, as `{"answer": ..., "score": ...}`: every choice or, with none, the best five.
 
-        A score is the probability of being right, calibrated on validation data. An open-ended model adds
-        `"sayable"` to each choice, and a grounded model adds `"attention"`, a square grid of weights over the image.
+        A score is the probability of being right, calibrated on validation data. `"abstain"` is None, or else why
+        the answers should not be used: `"unfamiliar image"`, `"unfamiliar question"` or `"unsure"`. An open-ended
+        model adds `"sayable"` to each choice, and a grounded one adds `"attention"`, a square grid over the image.
         """
         listed = None if choices is None else [choices]
         return self.answer_batch([image], [question], listed, stories=[story] if story else None, top_k=top_k)[0]
@@ -126,9 +130,30 @@ class VQAModel:
                 answers.update(zip(part, self._answerer.answers([rows[row] for row in part], top_k), strict=True))
         return [answers[row] for row in range(len(rows))]
 
-    def save_pretrained(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the model and its card. Another model, or an edited card, is replaced only with `overwrite`."""
+    def set_target_accuracy(self, accuracy: float | None) -> Level | None:
+        """Mark answers as unsure, so that this share of the others is right. The target is saved with the model.
+
+        Returns:
+            The least score that this takes, with the `share` of validation questions that are still answered and
+            their `accuracy`. With None as the target, no score is too low.
+        """
+        abstention = replace(self.trained.abstention, target_accuracy=accuracy)
+        level = abstention.level  # Refuses a target that is out of reach, before anything changes.
+        self.trained = replace(self.trained, abstention=abstention)
+        self._answerer = replace(self._answerer, trained=self.trained)
+        return level
+
+    def save_pretrained(self, folder: str | Path, *, with_encoders: bool = False, overwrite: bool = False) -> None:
+        """Write the model and its card.
+
+        Args:
+            folder: Where to write.
+            with_encoders: Save the frozen encoders too, so that the folder answers with no network.
+            overwrite: Replace another model, or an edited card.
+        """
         save_model(self.trained, Path(folder).expanduser(), overwrite)
+        if with_encoders:
+            save_encoders(self.trained.preprocessing, Path(folder).expanduser())
 
     def push_to_hub(self, repo_id: str, *, private: bool = True, token: str | None = None) -> str:
         """Upload the model and its card, and return the repo's address."""

@@ -95,4 +95,4 @@ class Ranked:
         answers = Targets(torch.from_numpy(questions), padded, torch.ones(len(questions))).to(self.device)
         with torch.autocast(self.device.type, enabled=False):
             likelihoods = self.trained.network.choice_log_likelihoods(self.batch.to(self.device), answers)
-        return (likelihoods / self.trained.temperature).exp().tolist()
+        return (likelihoods.cpu().double() / self.trained.temperature).exp().tolist()

@@ -1,5 +1,6 @@
 """Answering a table's rows. Their photos and texts go through the feature cache, as in training."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -42,10 +43,13 @@ def answer_table(model: VQAModel, prompts: Sequence[Prompt], skip_bad_images: bo
     progress = tqdm(answers, "Answering", len(usable), unit=" questions", delay=1)
     added = {row: _cells(found) for row, found in zip(usable, progress, strict=True)}
 
-    columns = ["prediction", "confidence"]
+    columns = ["prediction", "confidence", "abstain"]
     if marked := sum(bool(cells["cannot_say"]) for cells in added.values()):
         columns.append("cannot_say")
         log.warning(f"{marked:,} rows have choices that this model cannot say. The column cannot_say lists them.")
+    if reasons := Counter(cells["abstain"] for cells in added.values() if cells["abstain"]):
+        listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+        log.info(f"The model abstains on {reasons.total():,} of {len(added):,} questions: {listed}.")
     names = {column: f"model_{column}" if column in prompts[0].cells else column for column in columns}
     return [
         prompt.cells | {name: added.get(row, {}).get(column) for column, name in names.items()}
@@ -104,6 +108,7 @@ def _cells(answers: list[Answer]) -> dict[str, Any]:
     return {
         "prediction": best["answer"] if len(unsayable) < len(answers) else None,
         "confidence": round(best["score"], 4),
+        "abstain": best["abstain"],
         "cannot_say": "|".join(sorted(unsayable)),
     }
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from lightning_vqa.data.preprocessing import Preprocessing
+from lightning_vqa.inference.abstention import Abstention
 from lightning_vqa.networks import Network, NetworkModule, Shapes
 from lightning_vqa.networks.names import name_of, network_named
 
@@ -32,6 +33,7 @@ class Trained:
     dataset: str = ""
     recipe: dict[str, Any] = field(default_factory=dict)  # The config that trained it, with no local path.
     metrics: dict[str, float] = field(default_factory=dict)
+    abstention: Abstention = field(default_factory=Abstention)
 
     def describe(self) -> Description:
         """What `from_description` takes."""
@@ -45,7 +47,8 @@ class Trained:
             "recipe": self.recipe,
             "metrics": self.metrics,
         }
-        return Description(config, *self.preprocessing.export())
+        (steps, tensors), (summaries, summary_tensors) = self.preprocessing.export(), self.abstention.export()
+        return Description(config, steps | {"abstention": summaries}, tensors | summary_tensors)
 
     @classmethod
     def from_description(
@@ -61,4 +64,5 @@ class Trained:
             network = settings.build(shapes)
         preprocessing = Preprocessing.restore(description.steps, description.step_tensors)
         facts = {key: config[key] for key in ("temperature", "dataset", "recipe", "metrics")}
-        return cls(settings, network, shapes, preprocessing, **facts)
+        abstention = Abstention.restore(description.steps.get("abstention"), description.step_tensors)
+        return cls(settings, network, shapes, preprocessing, abstention=abstention, **facts)

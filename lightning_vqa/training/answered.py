@@ -25,8 +25,8 @@ class Answered:
     """Some rows of a corpus, with a model's predictions.
 
     Attributes:
-        facts: A value for each row: `readable`, `answerable`, the fields of `Overlap`, and other models' scores under
-            names that end in `accuracy`.
+        facts: A value for each row: `readable`, `familiar`, `answerable`, the fields of `Overlap`, and other models'
+            scores under names that end in `accuracy`.
     """
 
     corpus: Corpus
@@ -38,6 +38,7 @@ class Answered:
     def by(cls, trained: Trained, prepared: Prepared, rows: np.ndarray, device: torch.device) -> "Answered":
         """Ask a model."""
         corpus, facts = prepared.corpus, {"readable": prepared.readable[rows]}
+        facts["familiar"] = trained.abstention.is_familiar(prepared.batcher, rows)
         if not corpus.choices and (vocabulary := trained.preprocessing.answers):
             texts, answers = corpus.table.answers
             given, counts = answers.take(rows)

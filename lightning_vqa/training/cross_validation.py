@@ -9,6 +9,7 @@ from tqdm.auto import tqdm
 
 from lightning_vqa.data.module import VQAData
 from lightning_vqa.data.splits import Splits, folds, published
+from lightning_vqa.training.abstention import with_levels
 from lightning_vqa.training.answered import Answered
 from lightning_vqa.training.callbacks import History
 from lightning_vqa.training.module import VQAModule
@@ -69,6 +70,9 @@ def play_by_folds(plan: Plan, module: VQAModule, data: VQAData, checkpoint: Path
     last = last if trial.best_epoch else last.unchanged or last
     recipe = last.trained.recipe | {"trainer": trial.trained.recipe["trainer"] | {"max_epochs": epochs}}
     trained = replace(last.trained, recipe=recipe | {"cross_validate": True})
+    val = trial.answered["val"]
+    confidences = np.array([found.confidence for found in val.predictions])
+    trained = with_levels(trained, confidences, val.scores, val.corpus.groups[val.rows], val.facts["familiar"])
     seconds = trial.train_seconds + last.train_seconds
     return Round(trained, trial.answered | last.answered, last.footprint, trial.history, trial.best_epoch, seconds)
 

@@ -25,7 +25,8 @@ from lightning_vqa.metrics.accuracy import Accuracy
 from lightning_vqa.networks import Batch, Network, NetworkModule, Ranking
 from lightning_vqa.networks.names import config_of, network_named
 from lightning_vqa.training import checkpoints
-from lightning_vqa.training.calibration import fit_temperature
+from lightning_vqa.training.abstention import fit_familiar
+from lightning_vqa.training.calibration import calibrate
 from lightning_vqa.training.optimisation import make_optimizer, one_cycle
 from lightning_vqa.training.predictions import Prediction, predict
 from lightning_vqa.training.recipe import dataset_name, portable_recipe
@@ -105,7 +106,8 @@ class VQAModule(LightningModule):
             network.take_weights(earlier.network)
         network.prime(*priming)
         recipe = portable_recipe(self.hparams, data, prepared.preprocessing, fine_tuned=bool(earlier))
-        facts = {"dataset": dataset_name(data.source), "recipe": recipe}
+        abstention = fit_familiar(prepared, earlier and earlier.abstention)
+        facts = {"dataset": dataset_name(data.source), "recipe": recipe, "abstention": abstention}
         self._adopt(Trained(self.settings, network, prepared.shapes, prepared.preprocessing, **facts))  # type: ignore[arg-type]
         self._prepared, self._validation_data, self._builds_at_fit = {data: prepared}, data, False
 
@@ -120,8 +122,8 @@ class VQAModule(LightningModule):
         """`trained`, with its temperature fitted on validation if the weights have changed since it last was."""
         data = self._validation_data or data
         if not self._is_calibrated and data and "val" in data.splits:
-            temperature = fit_temperature(self.trained, self.prepared(data), data.splits["val"], self.device)
-            self._trained, self._is_calibrated = replace(self.trained, temperature=temperature), True
+            self._trained = calibrate(self.trained, self.prepared(data), data.splits["val"], self.device)
+            self._is_calibrated = True
         return self.trained
 
     def to_model(self, data: VQAData | None = None) -> VQAModel:

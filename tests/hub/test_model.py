@@ -24,7 +24,7 @@ def model(mlp_run):
 def test_a_path_bytes_and_a_pil_image_get_the_same_ranked_answers(model, tables):
     path = tables / "images/41.png"
     answers = model.answer(path, QUESTION, COLOURS)
-    assert (answers[0]["answer"], set(answers[0])) == ("green", {"answer", "score"})
+    assert (answers[0]["answer"], set(answers[0])) == ("green", {"answer", "score", "abstain"})
     assert [a["score"] for a in answers] == sorted((a["score"] for a in answers), reverse=True)
     assert sum(a["score"] for a in answers) == pytest.approx(1)
     assert all(
@@ -71,7 +71,7 @@ def test_unusual_questions_get_finite_scores(model, question):
     [
         ("gone.jpg", QUESTION, COLOURS, r"gone\.jpg"),
         (b"text", QUESTION, COLOURS, "convert"),
-        (io.StringIO(), QUESTION, COLOURS, "path, bytes or a PIL image"),
+        (io.StringIO(), QUESTION, COLOURS, "path, bytes, a PIL image"),
         (None, QUESTION, COLOURS, "needs an image"),
         (b"", " ", COLOURS, "empty"),
         (b"", "word " * 10_000, COLOURS, "limit"),
@@ -97,7 +97,8 @@ assert not {{"lightning", "datasets", "gensim", "torchmetrics"}} & set(sys.modul
 print(json.dumps(best))
 """
     best = json.loads(python("-c", script).splitlines()[-1])
-    assert best == [{"answer": row["prediction"], "score": pytest.approx(row["confidence"], abs=1e-3)} for row in rows]
+    logged = [(row["prediction"], pytest.approx(row["confidence"], abs=1e-3)) for row in rows]
+    assert [(found["answer"], found["score"]) for found in best] == logged
     assert (
         metrics_of(mlp_run)["test/accuracy"]
         == np.mean([[b["answer"]] == r["answers"] for b, r in zip(best, rows, strict=True)])
@@ -176,7 +177,7 @@ def test_saving_never_overwrites_other_files(model, tmp_path):
 def test_models_saved_in_released_formats_give_their_scores(folder):
     asked = json.loads((folder / "expected.json").read_text())
     answers = from_pretrained(folder).answer(None, asked["question"], asked["choices"])
-    assert answers == [answer | {"score": pytest.approx(answer["score"], abs=1e-4)} for answer in asked["answers"]]
+    assert answers == [a | {"score": pytest.approx(a["score"], abs=1e-4), "abstain": None} for a in asked["answers"]]
 
 
 @pytest.mark.gpu

@@ -1,0 +1,98 @@
+"""Fitting the summaries by which a model abstains.
+
+Each limit is set on photos and questions that the summary has not seen, by leaving out their whole group.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.special import expit
+
+from lightning_vqa.data.prepared import Prepared
+from lightning_vqa.inference.abstention import Abstention, Level, Region, directions
+from lightning_vqa.inference.trained import Trained
+from lightning_vqa.metrics.statistics import interval
+
+_FAMILIAR = 0.98  # The share of new photos, and of new questions, of the training kind that should pass.
+_FEWEST_PHOTOS, _MOST_PHOTOS, _FOLDS = 20, 2000, 5
+_MOST_AXES, _PHOTOS_AN_AXIS = 32, 10  # So few that no photo's features can be made from them.
+_FEWEST_GROUPS = 2  # That use a word. The words of one photo or patient stay out of the model.
+_ALWAYS_FAMILIAR = 0.2  # One new word in five, even if every training question follows a template.
+_FEWEST_ANSWERED = 10
+_SCORES = [0.0, *expit(np.linspace(-6, 10, 161)).round(6).tolist()]
+
+
+def fit_familiar(prepared: Prepared, earlier: Abstention | None) -> Abstention:
+    """What the training rows are like, beside what a model that is being fine-tuned was used to."""
+    rows, questions, earlier = prepared.training_rows, prepared.batcher.questions, earlier or Abstention()
+    groups = np.unique(prepared.corpus.groups[rows], return_inverse=True)[1]
+    fitted = Abstention(earlier.regions + _regions(prepared, rows, groups))
+    if questions.question is not None:
+        words, unknown = _common_words(prepared, questions.question[rows], groups)
+        limit = max(_limit(unknown), _ALWAYS_FAMILIAR, earlier.most_unknown if earlier.question_words else 0)
+        fitted = replace(fitted, question_words=earlier.question_words | words, most_unknown=limit)
+    if questions.choices:
+        texts, counts = questions.choices.take(rows)
+        words, _ = _common_words(prepared, texts, np.repeat(groups, counts))
+        fitted = replace(fitted, choice_words=earlier.choice_words | words)
+    return fitted
+
+
+def with_levels(
+    trained: Trained, confidences: np.ndarray, scores: np.ndarray, groups: np.ndarray, familiar: np.ndarray
+) -> Trained:
+    """The model, knowing the accuracy and the share of some held-out answers above each of a fixed set of scores."""
+    levels: dict[int, Level] = {}
+    for least in _SCORES:
+        answered = familiar & (confidences >= least)
+        if (count := int(answered.sum())) >= _FEWEST_ANSWERED and count not in levels:
+            figures = count / len(scores), scores[answered].mean().item(), *interval(scores[answered], groups[answered])
+            levels[count] = Level(least, *(round(figure, 4) for figure in figures))
+    return replace(trained, abstention=replace(trained.abstention, levels=tuple(levels.values()), target_accuracy=None))
+
+
+def _regions(prepared: Prepared, rows: np.ndarray, groups: np.ndarray) -> tuple[Region, ...]:
+    """The region of the training photos, or none if they are too few to summarise."""
+    if not prepared.batcher.images:
+        return ()
+    pooled, images = prepared.batcher.images.features["pooled"], prepared.corpus.table.image[rows]
+    seen = np.flatnonzero(pooled.present[images])
+    one_a_photo = seen[np.unique(prepared.corpus.photos[rows[seen]], return_index=True)[1]][:_MOST_PHOTOS]
+    folds = np.unique(groups[one_a_photo], return_inverse=True)[1] % _FOLDS
+    if len(one_a_photo) < _FEWEST_PHOTOS or folds.max() < _FOLDS - 1:
+        return ()
+    features, distances = pooled.of(images[one_a_photo]), np.empty(len(folds))
+    for fold in range(_FOLDS):
+        distances[folds == fold] = _gaussian(features[folds != fold]).distances(features[folds == fold])
+    limit = max(_limit(distances), 1.0)
+    region = _gaussian(features[distances <= limit])  # An odd photo would get an axis of its own.
+    return (region._replace(variances=region.variances * limit),)
+
+
+def _gaussian(features: np.ndarray) -> Region:
+    """Probabilistic PCA (Tipping and Bishop, 1999)."""
+    vectors = directions(features)
+    offsets, (count, width) = vectors - vectors.mean(0), vectors.shape
+    rank = max(1, min(_MOST_AXES, count // _PHOTOS_AN_AXIS, width // 2))
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        _, lengths, axes = torch.svd_lowrank(offsets, rank)
+    rest = (offsets.square().sum() - lengths.square().sum()) / (width - len(lengths))
+    return Region(vectors.mean(0), axes.T, (torch.cat([lengths.square(), rest[None]]) / count).clamp(1e-9))
+
+
+def _common_words(prepared: Prepared, texts: np.ndarray, groups: np.ndarray) -> tuple[frozenset[str], np.ndarray]:
+    """The words that several groups use, and the share of each text's words that would not be so without its group."""
+    tokens = prepared.batcher.texts.tokens
+    words, lengths = tokens.ids.take(texts)
+    uses = np.unique(np.repeat(groups, lengths) * len(tokens.words) + words) % len(tokens.words)
+    users = np.bincount(uses, minlength=len(tokens.words))
+    unknown = np.bincount(np.repeat(np.arange(len(texts)), lengths), users[words] <= _FEWEST_GROUPS) / lengths
+    return frozenset(tokens.words[word] for word in np.flatnonzero(users >= _FEWEST_GROUPS)), unknown
+
+
+def _limit(values: np.ndarray) -> float:
+    """The value that a further one is expected to stay within `_FAMILIAR` of the time, or else the largest."""
+    return float(np.sort(values)[min(math.ceil(_FAMILIAR * (len(values) + 1)), len(values)) - 1])

@@ -16,13 +16,14 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 from tqdm.auto import tqdm
 
-from lightning_vqa.data.module import VQAData
+from lightning_vqa.analysis.audit.cleaning import image_contents, save_image
+from lightning_vqa.analysis.audit.rounds import labelled_splits
+from lightning_vqa.data.corpus import Corpus
 from lightning_vqa.data.vocabularies import Tokens
 from lightning_vqa.encoders.spec import EncoderSpec
+from lightning_vqa.errors import UserError
 from lightning_vqa.features.extraction import encode_texts
-from lightning_vqa.files import digest
 from lightning_vqa.hardware import default_device
-from lightning_vqa.networks.batch import Needs
 from lightning_vqa.tables.writing import write_table
 
 MEANING_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -32,46 +33,47 @@ _FILLERS = {"a", "an", "the", "in", "on", "at", "of", "it", "is", "it's", "to", 
 _FORBIDDEN, _SAME_PHOTO_BONUS = 1e3, 10.0
 
 
-@dataclass
+@dataclass(frozen=True)
 class Repaired:
+    """A table of questions with new decoys."""
+
     table: Path
     questions: int
     short: int  # Questions left with fewer choices than they had.
     dropped: int  # Questions for which no decoy was found.
 
+    def describe(self) -> str:
+        """In a sentence or two."""
+        return (
+            f"{self.questions:,} repaired questions are in {self.table}. For lack of fitting decoys, "
+            f"{self.short:,} have fewer choices than before, and {self.dropped:,} more were left out."
+        )
 
-def repair(data: VQAData, folder: Path, meaning_encoder: str = MEANING_ENCODER) -> Repaired:
+
+def repair(corpus: Corpus, folder: Path, meaning_encoder: EncoderSpec) -> Repaired:
     """Write the labelled questions, with new decoys and with their images, as a table."""
-    corpus, spec, rng = data.corpus, EncoderSpec.parse(meaning_encoder).pinned(), np.random.default_rng(0)
-    labelled = {name: rows[corpus.label[rows] >= 0] for name, rows in data.catalogue.splitter.published().items()}
-    blocks = [
-        (name, block) for name, rows in labelled.items() if len(rows) for block in _blocks(rows, data.photos, rng)
-    ]
-    all_rows = np.concatenate(list(labelled.values()))
-    files = _copy_images(data, all_rows, folder)
-    texts, indexed = corpus.index(Needs(choices=True))
-    right = indexed.choices.values[indexed.choices.offsets[:-1] + corpus.label.clip(0)]
-    used = np.unique([indexed.question[all_rows], right[all_rows]])
-    meanings = encode_texts(spec, [texts[text] for text in used], default_device())
+    splits, rng = labelled_splits(corpus), np.random.default_rng(0)
+    blocks = [block for rows in splits.values() for block in _blocks(rows, corpus.photos, rng)]
+    all_rows = np.concatenate(blocks)
+    files = {name: save_image(folder, content) for name, content in image_contents(corpus, all_rows)}
     table: list[dict[str, Any]] = []
     short = 0
-    for split, rows in tqdm(blocks, "Choosing decoys", delay=1):
-        fields = {name: corpus.column(name, rows) for name in ("id", "group", "type", "question", "image")}
-        answers, wanted = [texts[text] for text in right[rows]], corpus.choice_counts[rows] - 1
-        similar, alike = (_cosines(meanings.of(used.searchsorted(ids[rows]))) for ids in (indexed.question, right))
-        paraphrases = (alike > PARAPHRASE_COSINE) | _contains(answers)
-        decoys = deal_decoys(similar, paraphrases, _also_right(data, rows, answers), data.photos[rows], wanted)
+    for rows in tqdm(blocks, "Choosing decoys", delay=2, leave=False):
+        fields = {name: corpus.table.column(name, rows) for name in ("id", "split", "group", "type", "question")}
+        fields["image"] = [files and files.get(name, name) for name in corpus.table.column("image", rows)]
+        labelled = zip(corpus.table.column("choices", rows), corpus.table.label[rows], strict=True)
+        answers, wanted = [choices[label] for choices, label in labelled], corpus.table.choice_counts[rows] - 1
+        similar = _cosines(fields["question"], meaning_encoder)
+        paraphrases = (_cosines(answers, meaning_encoder) > PARAPHRASE_COSINE) | _contains(answers)
+        decoys = deal_decoys(similar, paraphrases, _also_right(corpus, rows, answers), corpus.photos[rows], wanted)
         for position, donors in enumerate(decoys):
-            short += 0 < len(donors) < wanted[position]
+            short += int(0 < len(donors) < wanted[position])
             if donors:
-                row = {name: column[position] for name, column in fields.items()} | {"split": split}
+                row = {name: column[position] for name, column in fields.items() if column[position]}
                 choices = [answers[donor] for donor in rng.permutation([position, *donors])]
-                row |= {
-                    "image": files and files.get(row["image"], row["image"]),
-                    "choices": choices,
-                    "answer": answers[position],
-                }
-                table.append({name: value for name, value in row.items() if value})
+                table.append(row | {"choices": choices, "answer": answers[position]})
+    if not table:
+        raise UserError("No decoys were found: the right answers are all paraphrases of each other.")
     write_table(folder / "questions.jsonl", table)
     return Repaired(folder / "questions.jsonl", len(table), short, len(all_rows) - len(table))
 
@@ -95,12 +97,13 @@ def deal_decoys(
 
 
 def _blocks(rows: np.ndarray, photos: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    order = rows[np.argsort(rng.permutation(photos.max() + 1)[photos[rows]], kind="stable")]
+    distinct, photo = np.unique(photos[rows], return_inverse=True)
+    order = rows[np.argsort(rng.permutation(len(distinct))[photo], kind="stable")]
     yield from np.array_split(order, math.ceil(len(rows) / _BLOCK))
 
 
-def _cosines(vectors: np.ndarray) -> np.ndarray:
-    vectors = vectors.astype(np.float32)
+def _cosines(texts: list[str], encoder: EncoderSpec) -> np.ndarray:
+    vectors = encode_texts(encoder, texts, default_device()).of(np.arange(len(texts))).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     return vectors @ vectors.T
 
@@ -116,28 +119,13 @@ def _contains(answers: list[str]) -> np.ndarray:
     return within | within.T
 
 
-def _also_right(data: VQAData, rows: np.ndarray, answers: list[str]) -> np.ndarray:
+def _also_right(corpus: Corpus, rows: np.ndarray, answers: list[str]) -> np.ndarray:
     """Whether anyone gave the second question's answer to the first question."""
     holders: dict[str, list[int]] = {}
     for position, answer in enumerate(answers):
         holders.setdefault(answer, []).append(position)
     given = np.zeros((len(rows), len(rows)), bool)
-    for position, humans in enumerate(data.corpus.column("answers", rows)):
+    for position, humans in enumerate(corpus.table.column("answers", rows)):
         for answer in set(humans):
             given[position, holders.get(answer, [])] = True
     return given
-
-
-def _copy_images(data: VQAData, rows: np.ndarray, folder: Path) -> dict[str, str]:
-    """Each image's path under `folder`, named by content. Nothing is copied if the audit found no images."""
-    if data.batcher.images is None:
-        return {}
-    (folder / "images").mkdir(parents=True)
-    names = [data.corpus.image_names[image] for image in np.unique(data.corpus.image[rows])]
-    files = {}
-    for name, content in tqdm(data.source.images(data.root).read(names), "Copying images", len(names), delay=1):
-        if content is not None:
-            suffix = ".png" if content.startswith(b"\x89PNG") else ".jpg" if content.startswith(b"\xff\xd8") else ""
-            files[name] = f"images/{digest(content).hex()}{suffix}"
-            (folder / files[name]).write_bytes(content)
-    return files

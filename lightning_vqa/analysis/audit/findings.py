@@ -1,112 +1,92 @@
-"""An audit in plain words, and the files that it leaves."""
+"""An audit in plain words."""
 
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-from lightning_vqa.analysis.audit import CHANCE, FULL, Audit
-from lightning_vqa.data.batches import Prediction
-from lightning_vqa.errors import UserError
-from lightning_vqa.files import write_json
-from lightning_vqa.tables.labels import infer_reading, read_label
-from lightning_vqa.tables.opening import open_sheet
-from lightning_vqa.tables.sheets import as_text, column_key
-from lightning_vqa.tables.writing import write_table
-from lightning_vqa.training.outputs import records
-from lightning_vqa.training.scoring import score_rows
+from lightning_vqa.analysis.audit.evidence import Evidence
+from lightning_vqa.analysis.audit.names import DESCRIPTIONS, FULL_PROBES, LANGUAGE_MODEL, PLAIN_NAMES
+from lightning_vqa.analysis.audit.scoring import Figures
+from lightning_vqa.metrics.statistics import paired_difference
+from lightning_vqa.tables.names import counted
 
-MODEL = "model"
-_MEANINGS = {
-    "frequency": "Picking the choice that was most often right in training",
-    "longest": "Picking the longest choice",
-    "position": "Picking the most common position",
-    "A": "A model that sees only the choices, with no question and no image,",
-    "A+Q": "A model that never sees the image",
-    "A+I": "A model that never sees the question",
-}
-_CAVEAT = "These probes are small. A clean result does not rule out that a large language model knows the answers."
+_BLIND_TWINS = {"A+Q+I": "A+Q", "Q+I": "Q"}
+_CAVEAT = (
+    "These probes are small, and a large language model may know answers that they do not. "
+    "To ask one, give `language_model`."
+)
 
 
-def write_audit(folder: Path, audit: Audit, model_predictions: dict[str, str] | None) -> list[str]:
-    figures, corpus = audit.figures(), audit.data.corpus
-    if model_predictions is not None:
-        figures[MODEL] = _score_model(audit, model_predictions)
-    findings = explain(figures) + audit.notes
-    write_json(folder / "audit.json", figures)
-    write_json(folder / "findings.json", findings)
-    write_json(folder / "history.json", audit.histories)
-    ids, questions = corpus.column("id", audit.rows), corpus.column("question", audit.rows)
-    table = (
-        {"id": ids[row], "question": questions[row], "shortcut_free": bool(audit.shortcut_free[row])}
-        | {name: bool(solved[row]) for name, solved in audit.solved.items()}
-        for row in range(len(ids))
-    )
-    write_table(folder / "shortcuts.csv", table)
-    *_, strongest = audit.predictions
-    shown = records(audit.data, audit.rows, audit.predictions[strongest], audit.scores[strongest])
-    solvers = ([name for name, solved in audit.solved.items() if solved[row]] for row in range(len(ids)))
-    rows = (record | {"shortcuts": names} for record, names in zip(shown, solvers, strict=True))
-    write_table(folder / "predictions" / "test.jsonl", rows)
+def explain(evidence: Evidence, figures: Mapping[str, Figures], leaderboard: Mapping[str, list[Figures]]) -> list[str]:
+    """The verdict, then what the image adds, then the given models' scores."""
+    findings = _shortcuts(evidence, figures) if evidence.shortcuts else _no_shortcuts(evidence, figures)
+    findings += [_image_gain(evidence, name, figures[name]) for name in FULL_PROBES if name in figures]
+    findings += [_model(row) for row in leaderboard.get("models", [])]
+    findings += _undecided_pairs(leaderboard)
+    if LANGUAGE_MODEL not in figures:
+        return [*findings, _CAVEAT]
+    if LANGUAGE_MODEL in evidence.shortcuts:
+        return findings
+    return [*findings, f"{_scores(LANGUAGE_MODEL, figures)}, which is no shortcut. A larger one may know more."]
+
+
+def _accuracy(figures: Figures, prefix: str = "") -> str:
+    accuracy, low, high = (figures[prefix + key] for key in ("accuracy", "low", "high"))
+    return f"{accuracy:.1%} ({low:.1%} to {high:.1%})"
+
+
+def _scores(name: str, figures: Mapping[str, Figures]) -> str:
+    return f'"{PLAIN_NAMES[name]}" scores {_accuracy(figures[name])}'
+
+
+def _shortcuts(evidence: Evidence, figures: Mapping[str, Figures]) -> list[str]:
+    baseline, base_name = figures[evidence.baseline], f'"{PLAIN_NAMES[evidence.baseline]}"'
+    findings = [f"This benchmark has shortcuts. {base_name} scores {baseline['accuracy']:.1%}."]
+    for name in evidence.shortcuts:
+        findings.append(f"{_scores(name, figures)}: {DESCRIPTIONS[name][0].lower()}{DESCRIPTIONS[name][1:]}.")
+    total, free = baseline["questions"], baseline["shortcut_free_questions"]
+    if not free:
+        return [*findings, f"None of the {total:,} questions is shortcut-free."]
+    strongest = max(evidence.shortcuts, key=lambda name: figures[name]["accuracy"])
+    on_free = f'"{PLAIN_NAMES[strongest]}" scores {_accuracy(figures[strongest], "shortcut_free_")}'
+    level = f"{base_name} {baseline['shortcut_free_accuracy']:.1%}"
+    return [*findings, f"{free:,} of {total:,} questions are shortcut-free. On them, {on_free} and {level}."]
+
+
+def _no_shortcuts(evidence: Evidence, figures: Mapping[str, Figures]) -> list[str]:
+    baseline = figures[evidence.baseline]
+    size = f"{counted(baseline['questions'], 'question')} in {counted(len(set(evidence.groups)), 'group')}"
+    verdict = f'on {size}, no probe clearly beat "{PLAIN_NAMES[evidence.baseline]}" ({baseline["accuracy"]:.1%})'
+    findings = [f"No shortcut was found: {verdict}."]
+    if evidence.detectable < 1 - baseline["accuracy"]:
+        points = f"{100 * evidence.detectable:.1f} points"
+        findings.append(f"A probe with a lead of {points} would be found four times in five. A smaller one may remain.")
+    else:
+        findings.append("That says little: with so few groups, even a probe that is always right could be missed.")
+    if doubtful := [name for name in evidence.tested if figures[name]["low"] > baseline["accuracy"]]:
+        scores = _scores(max(doubtful, key=lambda name: figures[name]["accuracy"]), figures)
+        findings.append(f"{scores}. Among {len(evidence.tested)} probes that may be luck: more questions would tell.")
     return findings
 
 
-def explain(figures: dict[str, dict[str, Any]]) -> list[str]:
-    def score(name: str) -> str:
-        return f"{figures[name]['accuracy']:.1%} ({figures[name]['low']:.1%} to {figures[name]['high']:.1%})"
-
-    chance = figures[CHANCE]
-    shortcuts = [name for name in _MEANINGS if figures.get(name, {}).get("shortcut")]
-    total, free = chance["questions"], chance["shortcut_free_questions"]
-    if shortcuts:
-        findings = [f"This benchmark has shortcuts. Guessing scores {chance['accuracy']:.1%}."]
-        findings += [f"{_MEANINGS[name]} scores {score(name)}." for name in shortcuts]
-        findings += [
-            f"At least one shortcut solves {total - free:,} of {total:,} questions; {free:,} are shortcut-free."
-        ]
-    else:
-        findings = [f"No shortcut was found: on {total:,} questions, no probe beat chance ({chance['accuracy']:.1%})."]
-    if FULL in figures:
-        gain = 100 * (figures[FULL]["accuracy"] - figures["A+Q"]["accuracy"])
-        findings.append(f"A model that sees everything scores {score(FULL)}: the image adds {gain:.1f} points.")
-    if model := figures.get(MODEL):
-        on_free = f", and {model['shortcut_free_accuracy']:.1%} on the shortcut-free questions" if free else ""
-        missing = f" Its {model['missing']:,} missing predictions count as wrong." if model["missing"] else ""
-        findings.append(f"The given model scores {score(MODEL)}{on_free}.{missing}")
-    return [*findings, _CAVEAT]
+def _image_gain(evidence: Evidence, full: str, figures: Figures) -> str:
+    gain, low, high, _ = paired_difference(evidence.scores(full), evidence.scores(_BLIND_TWINS[full]), evidence.groups)
+    points = f"{100 * gain:.1f} points ({100 * low:.1f} to {100 * high:.1f})"
+    return f"{_scores(full, {full: figures})}: the image adds {points}."
 
 
-def read_predictions(path: Path) -> dict[str, str]:
-    """Another model's answers by question id, from any table or from a VQA or Visual7W results file."""
-    sheet = open_sheet(path, "prediction")
-    columns = {column_key(name): name for name in sheet.columns}
-    id_column = next((columns[name] for name in ("id", "question_id", "qa_id") if name in columns), None)
-    answer_column = next((columns[name] for name in ("prediction", "candidates", "answer") if name in columns), None)
-    if not (id_column and answer_column):
-        raise UserError(f"{path} needs the columns id and prediction. It has: {', '.join(sheet.columns)}.")
-    predictions: dict[str, str] = {}
-    for number, record in sheet.read([id_column, answer_column]):
-        key, answer = as_text(record.get(id_column)), record.get(answer_column)
-        if key in predictions:
-            raise UserError(f"{path}, row {number}: the id {key!r} is used twice.")
-        predictions[key] = as_text(answer[0]["answer"] if answer and answer_column == "candidates" else answer)
-    return predictions
+def _model(row: Figures) -> str:
+    sentence = f"The model {row['name']} scores {_accuracy(row)}"
+    if 0 < row["shortcut_free_questions"] < row["questions"]:
+        sentence += f", and {_accuracy(row, 'shortcut_free_')} on the shortcut-free questions"
+    if row["missing"] or row["unread"]:
+        sentence += f". Replies that are missing ({row['missing']:,}) or unreadable ({row['unread']:,}) count as wrong"
+    return f"{sentence}."
 
 
-def _score_model(audit: Audit, answers: dict[str, str]) -> dict[str, Any]:
-    columns = (audit.data.corpus.column(name, audit.rows) for name in ("id", "choices"))
-    given = {
-        row: (answer, choices)
-        for row, key, choices in zip(audit.rows.tolist(), *columns, strict=True)
-        if (answer := answers.get(key, answers.get(f"{key}.0"))) is not None  # pandas may have made the ids floats.
-    }
-    # Letters and positions mean nothing where the source has no order of its own.
-    reading = (
-        infer_reading(given.values(), "the predictions", "Write each as its choice's text.")
-        if audit.data.source.publishes_order
-        else "text"
-    )
-    predictions = {}
-    for row, (answer, choices) in given.items():
-        label = read_label(answer, choices, reading)
-        predictions[row] = Prediction([answer if label is None else choices[label]], 0)
-    scores = score_rows(audit.data, audit.rows, predictions)
-    return audit.summarise(scores) | {"missing": len(audit.rows) - len(given)}
+def _undecided_pairs(leaderboard: Mapping[str, Sequence[Figures]]) -> list[str]:
+    """Which neighbours in the ranking the questions cannot tell apart."""
+    places = {row["name"]: place for place, row in enumerate(leaderboard.get("models", []))}
+    return [
+        f"The lead of {pair['first']} over {pair['second']} may be luck (paired p = {pair['p_value']:.2g})."
+        for pair in leaderboard.get("pairs", [])
+        if pair["questions"] == "all" and not pair["significant"] and places[pair["second"]] == places[pair["first"]] + 1
+    ]

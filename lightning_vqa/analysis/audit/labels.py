@@ -12,8 +12,8 @@ from lightning_vqa.data.questions import commonest
 from lightning_vqa.metrics.answers import loose_form
 from lightning_vqa.text import tokenise
 
-SUSPECT_COLUMNS = "id split image question label suggestion label_probability suggestion_probability".split()  # noqa: SIM905
-DISAGREEMENT_COLUMNS = "image id question answer other_id other_question other_answer".split()  # noqa: SIM905
+_SUSPECT = ("id", "split", "image", "question", "label", "suggestion", "label_probability", "suggestion_probability")
+_DISAGREEMENT = ("image", "id", "question", "answer", "other_id", "other_question", "other_answer")
 # Any other word may be all that tells two questions apart, as "left" and "right" do.
 _FILLER = """
     a an the this that these those there here it is are was were be do does did can you we see seen shown visible
@@ -32,7 +32,7 @@ def suspects(corpus: Corpus, rows: np.ndarray, guesses: np.ndarray) -> list[dict
     columns += [[commonest(answers) for answers in corpus.table.column("answers", rows[doubted])]]
     columns += [surest["answer"][doubted].tolist()]
     columns += [guesses[name].mean(0)[doubted].round(4).tolist() for name in ("right", "confidence")]
-    return [dict(zip(SUSPECT_COLUMNS, cells, strict=True)) for cells in zip(*columns, strict=True)]
+    return [dict(zip(_SUSPECT, cells, strict=True)) for cells in zip(*columns, strict=True)]
 
 
 def disagreements(corpus: Corpus, rows: np.ndarray) -> Iterator[dict[str, Any]]:
@@ -51,7 +51,7 @@ def disagreements(corpus: Corpus, rows: np.ndarray) -> Iterator[dict[str, Any]]:
             answers, choices = ([cells[name][row] or [] for row in pair] for name in ("answers", "choices"))
             if _conflict(answers, choices):
                 told = [(cells["id"][row], cells["question"][row], commonest(cells["answers"][row])) for row in pair]
-                yield dict(zip(DISAGREEMENT_COLUMNS, (cells["image"][pair[0]], *told[0], *told[1]), strict=True))
+                yield dict(zip(_DISAGREEMENT, (cells["image"][pair[0]], *told[0], *told[1]), strict=True))
 
 
 def _conflict(answers: list[list[str]], choices: list[list[str]]) -> bool:

@@ -33,7 +33,7 @@ DESCRIPTIONS = {
     "longest": "Picking the longest choice",
     "position": "Picking the commonest position",
     "opening": "Giving the commonest answer for the question's opening words",
-    "ngrams": "A linear model of the wording, with no image,",
+    "ngrams": "A linear model of the wording, with no image",
     "A": "A model that sees only the choices",
     "A+Q": "A model that never sees the image",
     "A+I": "A model that never sees the question",

@@ -1,124 +1,142 @@
-"""Can a multiple-choice benchmark be passed without the image, the question, or either?"""
+"""An audit, from a config to a folder with its findings."""
 
-import math
-from dataclasses import dataclass, field
-from typing import Any, Final
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
-from tqdm.auto import tqdm
 
-from lightning_vqa.analysis import probes
+from lightning_vqa.analysis.audit.cleaning import write_clean
+from lightning_vqa.analysis.audit.evidence import Evidence
+from lightning_vqa.analysis.audit.findings import explain
+from lightning_vqa.analysis.audit.labels import disagreements, suspects
+from lightning_vqa.analysis.audit.names import FULL_PROBES, MODEL, PLAIN_NAMES
+from lightning_vqa.analysis.audit.probes import Probes
+from lightning_vqa.analysis.audit.repair import repair
+from lightning_vqa.analysis.audit.replies import Replies, ReplyFile, name_files
+from lightning_vqa.analysis.audit.result import Audit, Record, question_records
+from lightning_vqa.analysis.audit.rounds import audit_rounds, fold_rounds
+from lightning_vqa.analysis.audit.scoring import Scoring
+from lightning_vqa.analysis.report import write_report
 from lightning_vqa.data.module import VQAData
-from lightning_vqa.data.splits import HELD_OUT_SHARE, Splits, Splitter
+from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import NoImages, UserError
-from lightning_vqa.hardware import default_device
-from lightning_vqa.metrics.statistics import interval, p_above_zero
-from lightning_vqa.networks import MLP
-from lightning_vqa.training.module import VQAModule
-from lightning_vqa.training.scoring import Predictions, preferred, score_rows
-from lightning_vqa.training.trainers import best_epoch, fit_aside
-
-FULL: Final = "A+Q+I"
-CHANCE = "chance"
-FALSE_ALARM_RATE = 0.05
-FOLDS = 5
-_MIN_STEPS_AN_EPOCH = 8
+from lightning_vqa.files import write_json
+from lightning_vqa.sources import Table
+from lightning_vqa.tables.names import counted
+from lightning_vqa.training.config import Config, Settings
+from lightning_vqa.training.folders import RunFolder, check_unused
+from lightning_vqa.training.process import contained
 
 
-@dataclass
-class Audit:
-    """Every probe's held-out predictions, over `rows`."""
-
-    data: VQAData
-    rows: np.ndarray
-    predictions: dict[str, Predictions]
-    histories: dict[str, list[dict[str, float]]]
-    notes: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.scores = {name: score_rows(self.data, self.rows, found) for name, found in self.predictions.items()}
-        self.photos = self.data.photos[self.rows]
-        suspects = [name for name in self.scores if name not in (CHANCE, FULL)]
-        self.p_values = {name: p_above_zero(self.scores[name] - self.scores[CHANCE], self.photos) for name in suspects}
-        self.shortcuts = holm(self.p_values, FALSE_ALARM_RATE)
-        self.solved = {name: self.scores[name] > 0.5 for name in self.shortcuts}
-        self.shortcut_free = ~np.any([np.zeros(len(self.rows), bool), *self.solved.values()], axis=0)
-
-    def figures(self) -> dict[str, dict[str, Any]]:
-        figures = {name: self.summarise(scores) for name, scores in self.scores.items()}
-        for name, p_value in self.p_values.items():
-            figures[name] |= {"p_value": p_value, "shortcut": name in self.shortcuts}
-        return figures
-
-    def summarise(self, scores: np.ndarray) -> dict[str, Any]:
-        types, free = np.array(self.data.corpus.types(self.rows)), self.shortcut_free
-        low, high = interval(scores, self.photos)
-        return {
-            "accuracy": scores.mean().item(),
-            "low": low,
-            "high": high,
-            "questions": len(scores),
-            "shortcut_free_accuracy": scores[free].mean().item() if free.any() else None,
-            "shortcut_free_questions": int(free.sum()),
-            "by_type": {name: scores[types == name].mean().item() for name in np.unique(types).tolist()},
-        }
+@contained()
+def audit(config: Config) -> Audit:
+    """Audit the data and, if asked, repair it and audit that too."""
+    settings = config.parse()
+    check_unused(settings["out"])
+    if min(settings["epochs"], settings["repeats"]) < 1:
+        raise UserError("`epochs` and `repeats` must be at least 1.")
+    data = settings.make_data()
+    if not settings["repair"]:
+        return _audit(settings, data)
+    if not data.corpus.choices:
+        raise UserError("`repair` replaces wrong choices, and these questions are open-ended. Leave it out.")
+    meaning_encoder = EncoderSpec.parse(settings["meaning_encoder"]).pinned()
+    first = _audit(settings, data)
+    repaired = repair(data.corpus, first.folder / "repaired", meaning_encoder)
+    settings = _for_repaired(settings, data, repaired.table, first.folder / "repaired-audit")
+    return replace(first, repaired=_audit(settings, settings.make_data(), repaired.describe()))
 
 
-def holm(p_values: dict[str, float], rate: float) -> list[str]:
-    """The names that are significant, such that any false one among them has at most this probability."""
-    passed: list[str] = []
-    for name in sorted(p_values, key=p_values.__getitem__):
-        if p_values[name] > rate / (len(p_values) - len(passed)):
-            break
-        passed.append(name)
-    return [name for name in p_values if name in passed]
+def _audit(settings: Settings, data: VQAData, *first_notes: str) -> Audit:
+    """The folder is made only after the long work, so that a mistake leaves nothing behind."""
+    corpus, seed = data.corpus, settings["seed_everything"]
+    rounds = audit_rounds(corpus, settings["repeats"], seed)
+    files = name_files(_paths(settings["predictions"]))
+    models = {name: ReplyFile.open(path).score(corpus, rounds.rows) for name, path in files.items()}
+    probes = Probes(data, rounds, settings["epochs"], seed, settings["language_model"])
+    names, notes = _runnable(probes)
+    evidence = Evidence.gather(probes, names)
+    doubted, conflicts = _check_labels(probes, evidence, names[-1]) if settings["check_labels"] else ([], [])
+    notes = [*first_notes, *data.source.notes(data.root, corpus.choices), *rounds.notes, *notes]
+    if conflicts:
+        notes.append(f"On one photo, {counted(len(conflicts), 'pair')} of near-duplicate questions disagree.")
+
+    folder, free = RunFolder.create(settings["out"], "audit").path, evidence.subset.kept
+    scoring = Scoring(evidence.groups, np.array(corpus.table.types(rounds.rows)), free)
+    figures, leaderboard = _figures(evidence, scoring, models), scoring.leaderboard(models) if models else {}
+    result = Audit(
+        folder=folder,
+        findings=explain(evidence, figures, leaderboard) + notes,
+        shortcuts=evidence.shortcuts,
+        figures=figures,
+        questions=question_records(corpus, rounds.rows, evidence, names[-1], models),
+        leaderboard=leaderboard,
+        suspects=doubted,
+        disagreements=conflicts,
+        clean=write_clean(corpus, rounds.rows[free], folder / "clean") if free.any() else None,
+    )
+    config = settings.changed(predictions=[str(path.absolute()) for path in files.values()] or None).dump()
+    RunFolder(folder).config.write_text(config, encoding="utf-8")
+    write_json(folder / "history.json", probes.histories)
+    result.write(_summary(evidence, names[-1], corpus.choices) | {"notes": notes})
+    write_report(folder, data.source)
+    return result
 
 
-def run_audit(data: VQAData, epochs: int = 8, hidden: int = 1024) -> Audit:
-    inputs, notes = ["A", "A+Q", "A+I", FULL], []
+def _paths(names: list[str] | str | None) -> list[Path]:
+    return [Path(name).expanduser() for name in ([names] if isinstance(names, str) else names or [])]
 
-    def first_round(splitter: Splitter) -> Splits:
-        return _rounds(splitter)[0]
 
+def _runnable(probes: Probes) -> tuple[list[str], list[str]]:
+    """The probes that can run, and a note if some cannot."""
     try:
-        data.build(MLP(FULL).needs, default_device(), first_round)
+        probes.encode_images()
     except NoImages as reason:
-        inputs, notes = inputs[:2], [f"Only the blind probes ran, for lack of images. {reason}"]
-        data.build(MLP("A+Q").needs, default_device(), first_round)
-    rules = [probes.chance, probes.frequency, probes.longest, *[probes.position] * data.source.publishes_order]
-    predictions: dict[str, Predictions] = {name: {} for name in [*(rule.__name__ for rule in rules), *inputs]}
-    histories, rounds = {}, _rounds(data.catalogue.splitter)
-    data.batch_size = min(data.batch_size, math.ceil(len(data.training_rows) / _MIN_STEPS_AN_EPOCH))
-    with tqdm(desc="Training probes", total=len(rounds) * len(inputs)) as progress:
-        for data.splits in rounds:
-            for rule in rules:
-                preference = rule(data.corpus, data.training_rows)
-                predictions[rule.__name__] |= preferred(preference, data.corpus, data.splits.rows["test"])
-            for name in inputs:
-                module = VQAModule(MLP(name, negatives=3, hidden=hidden), learning_rate=4e-3)  # type: ignore[arg-type]
-                trainer = fit_aside(module, data, max_epochs=epochs)
-                found = module.predict_held_out(trainer, data)
-                predictions[name] |= {row: found[row] for row in data.splits.rows["test"].tolist()}
-                histories[name] = best_epoch(trainer).history
-                progress.update()
-    rows = np.sort(np.concatenate([splits.rows["test"] for splits in rounds]))
-    return Audit(data, rows, predictions, histories, [*rounds[0].notes, *notes])
+        return probes.names(with_images=False), [f"Only the blind probes ran, for lack of images. {reason}"]
+    return probes.names(with_images=True), []
 
 
-def _rounds(splitter: Splitter) -> list[Splits]:
-    """Splits whose test parts are the audited questions. None of those ever trains a probe or chooses its epoch."""
-    published = {name: rows for name, rows in splitter.published().items() if splitter.corpus.labelled[rows].all()}
-    if not published:
-        raise UserError("An audit needs questions with their right answers.")
+def _check_labels(probes: Probes, evidence: Evidence, best: str) -> tuple[list[Record], list[Record]]:
+    """The suspect labels and the disagreements, among the questions of every split."""
+    corpus, rounds, guesses = probes.data.corpus, probes.rounds, evidence.guesses[best]
+    if not rounds.are_folds:
+        rounds = fold_rounds(corpus, 1, probes.seed)
+        guesses = replace(probes, rounds=rounds, histories={}).run(best, 0)[None]
+    return suspects(corpus, rounds.rows, guesses), list(disagreements(corpus, rounds.rows))
 
-    def with_val(training: np.ndarray, test: np.ndarray, note: str) -> Splits:
-        val, train = splitter.carve(training, HELD_OUT_SHARE)
-        return Splits({"train": train, "val": val, "test": test}, [note])
 
-    if {"train", "val", "test"} <= set(published):
-        return [Splits({name: published[name] for name in ("train", "val", "test")}, ["The test split is audited."])]
-    if "train" in published and (audited := next((name for name in ("test", "val") if name in published), None)):
-        return [with_val(published["train"], published[audited], f"The {audited} split is audited, as test.")]
-    rows = np.concatenate(list(published.values()))
-    note = f"With no separate training split, all questions are audited in {FOLDS} folds, by photo and group."
-    return [with_val(np.setdiff1d(rows, fold), fold, note) for fold in splitter.folds(rows, FOLDS)]
+def _figures(evidence: Evidence, scoring: Scoring, models: dict[str, Replies]) -> dict[str, Record]:
+    """Each probe's figures, and the first model's."""
+    figures = {name: scoring.figures(evidence.scores(name)) for name in evidence.guesses}
+    for name in evidence.tested:
+        figures[name] |= {"p_value": evidence.p_value(name), "shortcut": name in evidence.shortcuts}
+    if models:
+        figures[MODEL] = scoring.of_model(next(iter(models.values())))
+    return {name: {"name": PLAIN_NAMES[name]} | own for name, own in figures.items()}
+
+
+def _summary(evidence: Evidence, shown: str, choices: bool) -> Record:
+    return {
+        "task": "choices" if choices else "open",
+        "baseline": evidence.baseline,
+        "full": shown if shown in FULL_PROBES else None,
+        "shown": shown,
+        "questions": len(evidence.groups),
+        "groups": len(np.unique(evidence.groups)),
+        "shortcut_free_questions": int(evidence.subset.kept.sum()),
+        "detectable": evidence.detectable,
+    }
+
+
+def _for_repaired(settings: Settings, data: VQAData, table: Path, out: Path) -> Settings:
+    """The same probes and encoders for the repaired table. Replies to the old choices say nothing of the new."""
+    options = {
+        "data.source": Table(answer_is="text"),
+        "data.root": table,
+        "data.image_encoder": data.image_encoder or data.source.image_encoder,
+        "data.text_encoder": data.text_encoders or data.source.text_encoder,
+        "out": out,
+    }
+    kept = ("data.image_scaling", "data.batch_size", "data.skip_bad_images", "language_model", "epochs", "repeats")
+    options |= {name: settings[name] for name in (*kept, "seed_everything")} | {"check_labels": False}
+    return Config.of(settings.parser, None, (), options).parse()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from lightning.pytorch import seed_everything
@@ -14,6 +15,8 @@ from lightning_vqa.analysis.audit.ngrams import Wording
 from lightning_vqa.analysis.audit.open_network import OpenMLP
 from lightning_vqa.analysis.audit.rounds import Rounds
 from lightning_vqa.data.module import VQAData
+from lightning_vqa.data.prepared import fit_steps
+from lightning_vqa.data.preprocessing import Preprocessing
 from lightning_vqa.data.splits import Splits
 from lightning_vqa.hardware import default_device
 from lightning_vqa.networks import MLP, Network
@@ -33,6 +36,7 @@ class Probes:
     rounds: Rounds
     epochs: int
     seed: int
+    language_model: str | None = None
     histories: dict[str, list[dict[str, float]]] = field(default_factory=dict)  # Of each network's last fit.
 
     def names(self, with_images: bool) -> list[str]:
@@ -41,6 +45,11 @@ class Probes:
             return ["majority", "opening", "Q", *["I", "Q+I"] * with_images]
         position = ["position"] * self.data.source.publishes_order
         return ["chance", "frequency", "longest", *position, "ngrams", "A", "A+Q", *["A+I", "A+Q+I"] * with_images]
+
+    def encode_images(self) -> None:
+        """Do so before any probe, so that a bad image is found at once. Raises `NoImages` if there are none."""
+        data = self.data.with_splits(self.rounds.repeats[0][0])
+        fit_steps(data, self._network("A+I" if data.corpus.choices else "I"), default_device(), Preprocessing())
 
     def run(self, name: str, repeat: int) -> np.ndarray:
         """A probe's guess at each of the rounds' rows."""
@@ -60,14 +69,14 @@ class Probes:
     def _wording(self) -> Wording:
         return Wording.of(self.data.corpus, self.rounds.repeats[0][0]["train"], self.rounds.rows)
 
+    def _network(self, inputs: Any) -> Network:
+        return MLP(inputs, negatives=3, hidden=HIDDEN) if self.data.corpus.choices else OpenMLP(inputs, HIDDEN)
+
     def _train(self, inputs: str, splits: Splits, repeat: int) -> np.ndarray:
         data = self.data.with_splits(splits)
         data.batch_size = min(data.batch_size, math.ceil(len(splits["train"]) / _FEWEST_STEPS_AN_EPOCH))
         seed_everything(int(np.random.SeedSequence([self.seed, repeat]).generate_state(1)[0]), verbose=False)
-        network: Network = OpenMLP(inputs, HIDDEN)
-        if data.corpus.choices:
-            network = MLP(inputs, negatives=3, hidden=HIDDEN)  # type: ignore[arg-type]
-        module = VQAModule(network, learning_rate=LEARNING_RATE)
+        module = VQAModule(self._network(inputs), learning_rate=LEARNING_RATE)
         self.histories[inputs] = fit(module, data, max_epochs=self.epochs, enable_progress_bar=False).history
         return guesses_of(module, data)
 

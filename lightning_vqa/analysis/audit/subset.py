@@ -1,37 +1,39 @@
-"""Choosing the questions on which shortcuts give no lead.
+"""Choosing the questions on which the shortcuts give no lead.
 
 To keep only the questions that the probes get wrong would put every similar model far below chance. So questions are
-ranked by how much the probes favour the right answer, and are dropped from the top only until a probe that had no
-part in the ranking is level with the baseline. Its lucky hits stay in.
+dropped in order of how sure the probes are of the right answer, and only until the probes are level with the
+baseline. Their lucky hits stay in.
 """
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from lightning_vqa.analysis.audit.names import IMAGE_PROBES
-
-_STEPS = 1000
+_STEPS = 500
 
 
-@dataclass(frozen=True, eq=False)
-class Side:
-    """The shortcuts of one kind: those that lack the image, or those that lack the question."""
+class Subset(NamedTuple):
+    """For each question, its shortcut score and whether it is shortcut-free."""
 
-    scores: np.ndarray  # [questions]: the probability that they give the right answer, less the baseline's.
-    leads: np.ndarray  # [judges, questions]: each repeat of the strongest of them, less the baseline.
-    ranks: np.ndarray  # [judges, questions]: by the scores that the other repeats give.
-
-    @classmethod
-    def of(cls, probes: list[np.ndarray], baseline: np.ndarray) -> "Side":
-        """From the guesses of each probe and of the baseline, [repeats, questions]."""
-        strongest = max(probes, key=lambda probe: probe["score"].mean())
-        leads = strongest["score"] - baseline["score"].mean(0)
-        others = [_scores([_without(probe, repeat) for probe in probes], baseline) for repeat in range(len(leads))]
-        return cls(_scores(probes, baseline), leads, np.array([_ranks(scores) for scores in others]))
+    scores: np.ndarray  # The probability that the shortcuts give its right answer, less the baseline's.
+    kept: np.ndarray
 
 
-def shortcut_free(shortcuts: Mapping[str, np.ndarray], baseline: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each question's shortcut score, and whether it is kept. Guesses are [repeats, questions]."""
-    raise NotImplementedError
+def choose_subset(shortcuts: Mapping[str, np.ndarray], baseline: np.ndarray) -> Subset:
+    """From the guesses of each shortcut and of the baseline, [repeats, questions]."""
+    count = baseline.shape[1]
+    kept = np.ones(count, bool)
+    if not shortcuts:
+        return Subset(np.zeros(count), kept)
+    favour, gains = (
+        np.array([guesses[field].mean(0) - baseline[field].mean(0) for guesses in shortcuts.values()])
+        for field in ("right", "score")
+    )  # [shortcuts, questions]
+    strengths = gains.mean(1) / gains.mean(1).sum()
+    while strengths @ (leads := gains @ kept) > 0:
+        # The further ahead a probe still is, the more say it has. So all of them come level together.
+        help_given = np.where(kept, leads.clip(0) @ favour, -np.inf)
+        kept[np.argsort(-help_given, kind="stable")[: math.ceil(count / _STEPS)]] = False
+    return Subset(strengths @ favour, kept)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lightning_vqa.analysis.comparison import compare
     from lightning_vqa.analysis.report import write_report
-    from lightning_vqa.api import evaluate, train
+    from lightning_vqa.api import audit, evaluate, train
     from lightning_vqa.data.module import VQAData
     from lightning_vqa.errors import UserError
     from lightning_vqa.inference.model import VQAModel, from_pretrained
@@ -17,6 +17,7 @@ __all__ = [
     "VQAData",
     "VQAModel",
     "VQAModule",
+    "audit",
     "compare",
     "evaluate",
     "from_pretrained",
@@ -29,6 +30,7 @@ _HOMES = {
     "VQAData": "data.module",
     "VQAModel": "inference.model",
     "VQAModule": "training.module",
+    "audit": "api",
     "compare": "analysis.comparison",
     "evaluate": "api",
     "from_pretrained": "inference.model",

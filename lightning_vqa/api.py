@@ -1,9 +1,12 @@
-"""Training and scoring in one call each. The commands of the same names do the same."""
+"""Training, scoring and auditing in one call each. The commands of the same names do the same."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from lightning_vqa.analysis.audit.options import audit_parser
+from lightning_vqa.analysis.audit.result import Audit
+from lightning_vqa.analysis.audit.run import run_audit
 from lightning_vqa.inference.model import VQAModel, from_pretrained
 from lightning_vqa.networks import Network
 from lightning_vqa.training import evaluation, run
@@ -66,6 +69,32 @@ def evaluate(
         return evaluation.evaluate(model.trained, model.run, config).metrics
     finally:
         model.network.to(model.device)
+
+
+def audit(
+    data: Any = None,
+    recipe: Recipes = (),
+    options: Mapping[str, Any] | None = None,
+    *,
+    predictions: Sequence[str | Path] | str | Path | None = None,
+    language_model: str | None = None,
+    repair: bool | None = None,
+    out: str | Path | None = None,
+) -> Audit:
+    """Find out whether a benchmark can be passed without the image or the question, and write a folder of findings.
+
+    Args:
+        data: Anything that `train` takes.
+        recipe: Config files that name the data or its encoders, such as "data/visual7w" and "encoders/siglip".
+        options: Any of the `audit` command's options, as in `{"seed_everything": 1}`.
+        predictions: Files of other models' replies, to score and to rank.
+        language_model: A pretrained model to ask each question without its image.
+        repair: Write the data with new decoys, and audit that too.
+        out: The audit's folder. By default a new one under runs/.
+    """
+    files = [predictions] if isinstance(predictions, str | Path) else predictions
+    named = {"predictions": files, "language_model": language_model, "repair": repair, "out": out}
+    return run_audit(Config.of(audit_parser(), data, recipe, _joined(named, options)))
 
 
 def _joined(named: Mapping[str, Any], options: Mapping[str, Any] | None) -> dict[str, Any]:

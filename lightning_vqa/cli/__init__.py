@@ -13,14 +13,15 @@ from lightning_vqa.messages import printable
 from lightning_vqa.process import tune_process
 
 _OPTION = re.compile(
-    r"`((?:data|model|trainer|columns)\.[\w.]+|recipe|out|resume|init|folds|seeds|cross_validate|splits?|photos|network|target_accuracy)(?:=([^`]+))?`"
+    r"`((?:data|model|trainer|columns)\.[\w.]+|recipe|out|resume|init|folds|epochs|repeats|repair|language_model|seeds"
+    r"|cross_validate|splits?|photos|network|target_accuracy)(?:=([^`]+))?`"
 )
 COMMANDS = {
     "preview": "show how a table, folder, zip or Hub data set is read",
     "fit": "train, test and save a model",
     "predict": "answer one question, or a table of them",
     "evaluate": "score a saved model on a data set",
-    "audit": "find out whether a multiple-choice benchmark can be passed without looking",
+    "audit": "find out whether a benchmark can be passed without looking",
     "report": "write a run's HTML report",
     "compare": "print a table of runs",
     "reproduce": "run the experiments of a paper's table",

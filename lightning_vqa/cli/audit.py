@@ -4,10 +4,9 @@ import json
 
 from lightning_vqa.analysis.audit.options import audit_parser
 from lightning_vqa.analysis.audit.result import Audit
-from lightning_vqa.analysis.audit.run import audit
+from lightning_vqa.analysis.audit.run import run_audit
 from lightning_vqa.cli import tell, with_flags
 from lightning_vqa.cli.arguments import one_path, split_arguments
-from lightning_vqa.hardware import reusing_memory
 from lightning_vqa.training.config import Config, argument
 
 _PREDICTIONS = "--predictions="
@@ -19,10 +18,11 @@ def main(arguments: list[str]) -> None:
     arguments = ["--repair=true" if given == "--repair" else given for given in arguments]
     operands, options = split_arguments(parser, arguments, lists=["--predictions"])
     # The flag may be repeated, and then names them all.
-    if lists := [json.loads(option.removeprefix(_PREDICTIONS)) for option in options if option.startswith(_PREDICTIONS)]:
+    if lists := [
+        json.loads(option.removeprefix(_PREDICTIONS)) for option in options if option.startswith(_PREDICTIONS)
+    ]:
         options.append(argument("predictions", [path for paths in lists for path in paths]))
-    with reusing_memory():
-        result = audit(Config(parser, options, one_path(operands)))
+    result = run_audit(Config(parser, options, one_path(operands)))
     for each in filter(None, (result, result.repaired)):
         _show(each)
 

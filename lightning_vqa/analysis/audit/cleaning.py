@@ -51,7 +51,10 @@ def save_image(folder: Path, content: bytes, name: str | None = None) -> str:
 
 def _own_table(source: Table | InMemory, corpus: Corpus, rows: np.ndarray, folder: Path) -> tuple[list[Record], str]:
     """The rows' own cells, and the suffix of a format that holds them."""
-    everything, description = source.own_rows(corpus.root, corpus.choices), source.description(corpus.root, corpus.choices)
+    everything, description = (
+        source.own_rows(corpus.root, corpus.choices),
+        source.description(corpus.root, corpus.choices),
+    )
     names = corpus.table.column("image", np.arange(len(everything)))
     column = description.fields.get("image", "")
     cells: dict[str, Any] = {}  # By image, where a row's own cell would not do.

@@ -88,5 +88,7 @@ def _undecided_pairs(leaderboard: Mapping[str, Sequence[Figures]]) -> list[str]:
     return [
         f"The lead of {pair['first']} over {pair['second']} may be luck (paired p = {pair['p_value']:.2g})."
         for pair in leaderboard.get("pairs", [])
-        if pair["questions"] == "all" and not pair["significant"] and places[pair["second"]] == places[pair["first"]] + 1
+        if pair["questions"] == "all"
+        and not pair["significant"]
+        and places[pair["second"]] == places[pair["first"]] + 1
     ]

@@ -124,7 +124,9 @@ def _cross(first: sparse.csr_array, second: sparse.csr_array) -> sparse.csr_arra
     line = np.arange(first.shape[0]).repeat(np.diff(first.indptr))
     partners, counts = Ragged(np.arange(second.nnz), second.indptr).take(line)
     columns = _column(first.indices.astype(np.int64).repeat(counts) * 1_000_003 + second.indices[partners])
-    return sparse.csr_array((first.data.repeat(counts) * second.data[partners], (line.repeat(counts), columns)), first.shape)
+    return sparse.csr_array(
+        (first.data.repeat(counts) * second.data[partners], (line.repeat(counts), columns)), first.shape
+    )
 
 
 def _column(hashed: Any) -> Any:

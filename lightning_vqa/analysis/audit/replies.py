@@ -14,7 +14,7 @@ from lightning_vqa.data.corpus import Corpus
 from lightning_vqa.errors import UserError
 from lightning_vqa.metrics.answers import loose_form
 from lightning_vqa.tables.labels import READINGS, Reading, infer_reading, read_label
-from lightning_vqa.tables.lists import as_list
+from lightning_vqa.tables.lists import as_options
 from lightning_vqa.tables.names import a_few, is_named, name_key
 from lightning_vqa.tables.opening import open_sheet
 from lightning_vqa.tables.options import without_letters
@@ -66,7 +66,7 @@ class ReplyFile:
         given, replied = [records[place] or {} for place in places], rows[places]
         self._check_questions(given, corpus.table.column("question", replied))
         texts = [_reply_text(record.get(self.column)) for record in given]
-        read = (self._choices(texts, given, corpus, replied) if corpus.choices else _answers(texts, corpus, replied))
+        read = self._choices(texts, given, corpus, replied) if corpus.choices else _answers(texts, corpus, replied)
         by_place = dict(zip(places, read, strict=True))
         answers = [by_place.get(place) for place in range(len(rows))]
         scores = corpus.score(rows, [[] if answer is None else [answer] for answer in answers])
@@ -191,7 +191,9 @@ def _plain_id(cell: Any) -> str:
 
 
 def _flattened(record: Record) -> Record:
-    inner = {f"{name}.{key}": cell for name, own in record.items() if isinstance(own, dict) for key, cell in own.items()}
+    inner = {
+        f"{name}.{key}": cell for name, own in record.items() if isinstance(own, dict) for key, cell in own.items()
+    }
     return record | inner
 
 
@@ -205,7 +207,7 @@ def _shown_options(record: Record, choices: list[str], letters: str | None) -> t
     """The choices as the model saw them, with blanks for unused letters, and whether its file says so."""
     lettered = [as_text(_field(record, letter)) for letter in ascii_uppercase]
     listed = (_field(record, name) for name in ("index2ans", "options", "choices"))
-    for theirs in (lettered, *(without_letters(as_list(cell)) for cell in listed if cell)):
+    for theirs in (lettered, *(without_letters(as_options(cell)) for cell in listed if cell)):
         if sorted(filter(None, theirs)) == sorted(choices):
             return theirs, True
     if not letters:

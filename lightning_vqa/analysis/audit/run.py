@@ -29,7 +29,7 @@ from lightning_vqa.training.process import contained
 
 
 @contained()
-def audit(config: Config) -> Audit:
+def run_audit(config: Config) -> Audit:
     """Audit the data and, if asked, repair it and audit that too."""
     settings = config.parse()
     check_unused(settings["out"])

@@ -47,7 +47,7 @@ def test_a_run_with_folds_and_seeds_reports_the_means_and_the_saved_seed(tmp_pat
     assert "mine Run · colours.csv · MLP" in text
     assert f"scores {metrics['test/accuracy']:.1%} on 80 test questions" in text
     assert f"the image adds {100 * metrics['test/image_gain']:+.1f} points" in text
-    for part in ("None of these photos", "pool 2 folds", "means of 2 seeds", best.name, "by site", "Training loss"):
+    for part in ("No photo is shared", "pool 2 folds", "means of 2 seeds", best.name, "by site", "Training loss"):
         assert part in text
     columns = pd.DataFrame(predictions_of(best))
     gain = paired_difference(
@@ -84,7 +84,7 @@ def test_the_image_helps_only_if_the_whole_interval_says_so(tmp_path, gain, verd
         ({}, {}, "Whether the image helps was not measured"),
         ({}, {}, "It is not known whether the model has met"),
         ({"image": None}, {}, "does not look at the image"),
-        ({"seen_photo": False}, {}, "None of these photos"),
+        ({"seen_photo": False}, {}, "No photo is shared"),
         ({"seen_photo": True}, {"seen_photo_questions": 1}, "its score on new photos is not known"),
         ({"trained": True}, {"questions": 0, "trained_questions": 1}, "There is no score"),
     ],

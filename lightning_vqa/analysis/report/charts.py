@@ -1,5 +1,6 @@
 """The three kinds of panel that a page is made of, and the panels that runs and audits share."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -69,10 +70,8 @@ class Axis(NamedTuple):
         return (value - self.low) / (self.high - self.low) if self.high > self.low else 0.5
 
     def ticks(self) -> dict[str, float]:
-        """The ends, and the middle if its label says it exactly enough."""
-        middle = (self.low + self.high) / 2
-        has_middle = self.format != "{:.0f}" or middle % 1 == 0
-        return {self.format.format(value): value for value in (*[middle] * has_middle, self.low, self.high)}
+        """Five evenly spaced values along the axis, by their labels."""
+        return {self.format.format(value): value for value in np.linspace(self.low, self.high, 5)}
 
 
 class Point(NamedTuple):
@@ -123,7 +122,7 @@ def training_curves(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> I
     """The loss and the validation accuracy of each named model, by epoch."""
     for key, title, ticks in (
         ("train/loss", "Training loss", "{:.2f}"),
-        ("val/accuracy", "Validation accuracy", "{:.0%}"),
+        ("val/accuracy", "Validation accuracy", "{:.1%}"),
     ):
         lines = {
             name: [Point(epoch["epoch"], epoch[key]) for epoch in history if key in epoch]
@@ -131,5 +130,10 @@ def training_curves(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> I
         }
         if points := [point for line in lines.values() for point in line]:
             epochs, values = [point.x for point in points], [point.y for point in points]
-            x, y = Axis("Epoch", min(epochs), max(epochs), "{:.0f}"), Axis("", min(values), max(values), ticks)
+            x, y = _epoch_axis(max(epochs)), Axis("", min(values), max(values), ticks)
             yield Plot(title, x, y, {name: line for name, line in lines.items() if line})
+
+
+def _epoch_axis(last: float) -> Axis:
+    """From zero to a multiple of four, so that every tick is a whole epoch."""
+    return Axis("Epoch", 0, 4 * math.ceil(last / 4), "{:.0f}")

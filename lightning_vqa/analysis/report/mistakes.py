@@ -11,7 +11,7 @@ from lightning_vqa.analysis.report.charts import Grid, Link, link_to
 from lightning_vqa.analysis.report.records import Records, Tags
 from lightning_vqa.text import fold
 
-_ROWS, _LONGEST_CELL = 8, 120
+_ROWS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Mistakes:
     def _most_confused(self) -> Grid:
         totals = Counter(truth for truth, is_counted in zip(self._truths, self.counted, strict=True) if is_counted)
         rows: list[list[str | Link]] = [
-            [*map(_cut, pair), Link(f"{count:,} of {totals[pair[0]]:,}", link_to(confusion=_named(pair)))]
+            [*pair, Link(f"{count:,} of {totals[pair[0]]:,}", link_to(confusion=_named(pair)))]
             for pair, count in self._commonest.items()
         ]
         note = "Each count is out of the questions that have that right answer."
@@ -59,8 +59,8 @@ class Mistakes:
         records, confidences = self.records, self.records["confidence"]
         rows: list[list[str | Link]] = [
             [
-                Link(_cut(records["question"][row]), link_to(id=records["id"][row])),
-                *map(_cut, self._pairs[row]),
+                Link(records["question"][row], link_to(id=records["id"][row])),
+                *self._pairs[row],
                 f"{confidences[row]:.1%}",
             ]
             for row in sorted(self._pairs, key=lambda row: -round(confidences[row], 3))[:_ROWS]
@@ -81,7 +81,3 @@ def confidence_orders(records: Records) -> dict[str, np.ndarray]:
 
 def _named(pair: tuple[str, str]) -> str:
     return " → ".join(pair)
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"

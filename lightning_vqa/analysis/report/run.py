@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from safetensors.numpy import load_file
 
 from lightning_vqa.analysis.report import verdicts
 from lightning_vqa.analysis.report.charts import Bar, Bars, Panel, breakdown_charts, training_curves
@@ -47,7 +48,7 @@ def run_page(run: RunFolder, dataset: str, split: str | None) -> Page:
         own["accuracy_low"], own["accuracy_high"] = interval(records.scores, records.groups)
         findings.append(_OLDER)
     if counted.any():
-        findings = [*_findings(own, records, model), *findings]
+        findings = [*_findings(own, records, model, _is_overlap_known(run, records, model)), *findings]
         confidences, scores = np.array(records["confidence"])[counted], records.scores[counted]
         sections = {
             "Scores": [_beside_baselines(own), *breakdown_charts(records, counted)],
@@ -97,12 +98,19 @@ def _parts_of(model: dict[str, Any]) -> list[str]:
     return [model["network"], *([encoder.partition(",")[0]] if encoder else [])]
 
 
-def _findings(own: dict[str, float], records: Records, model: dict[str, Any]) -> Iterator[str]:
+def _is_overlap_known(run: RunFolder, records: Records, model: dict[str, Any]) -> bool:
+    """Whether the photos were compared with all that the model has met, even before it was fine-tuned."""
+    if run.footprint.exists():
+        return bool(load_file(run.footprint)["known"].all())
+    # The first release compared them in every run, but recorded nothing unless it found some.
+    return "init" not in model["recipe"] if model else "seen_photo" in records
+
+
+def _findings(own: dict[str, float], records: Records, model: dict[str, Any], is_overlap_known: bool) -> Iterator[str]:
     has_images = any(records["image"])
     reads_images = has_images and (not model or bool(model["recipe"]["data"]["image_encoder"]))
     yield verdicts.image_verdict(own, bool(model), reads_images)
-    # An older run looked for overlap, but recorded it only if there was some.
-    yield from verdicts.overlap_verdicts(own, "seen_photo" in records or bool(model), has_images)
+    yield from verdicts.overlap_verdicts(own, is_overlap_known, has_images)
     yield from verdicts.caveats(own)
 
 
@@ -113,7 +121,9 @@ def _method(metrics: dict[str, float], split: str, saved: RunFolder) -> Iterator
             "The saved model was trained on all of them."
         )
     elif split == "val":
-        yield "Validation chose the epoch and set the confidence, so these figures are on the hopeful side."
+        yield "Validation chose how long to train and set the confidence, so these figures are on the hopeful side."
+    if metrics.get("best_epoch") == 0:
+        yield "Training did not do clearly better on validation, so the model stays as it came."
     if "seeds" in metrics:
         yield (
             f"These scores are means of {metrics['seeds']:.0f} seeds, with a standard deviation of "

@@ -2,28 +2,32 @@
 
 import base64
 import io
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 
 from tqdm.auto import tqdm
 
 from lightning_vqa.analysis.report.origin import Origin
+from lightning_vqa.chunking import chunks
 from lightning_vqa.encoders.pictures import open_picture
 from lightning_vqa.errors import UserError
 from lightning_vqa.messages import log
 
 PHOTOS = 400
 MOST_BYTES = 12_000
+_THREADS = 4
 _SIDES = (400, 280, 200, 120)  # At the last, even pure noise is within `MOST_BYTES`.
 
 
 def make_thumbnails(origin: Origin, names: list[str]) -> dict[str, str]:
     """Those of the named images that can be read, as WebP in base64."""
-    found, reason = {}, "They are missing or damaged."
+    found: dict[str, str] = {}
+    reason = "They are missing or damaged."
     try:
         contents = origin.images().read(names) if names else ()
-        for name, content in tqdm(contents, "Reading photos", len(names), delay=2, leave=False):
-            with suppress(UserError):
-                found[name] = base64.b64encode(_shrunk(content or b"")).decode()
+        with ThreadPoolExecutor(_THREADS) as pool:
+            for part in chunks(tqdm(contents, "Reading photos", len(names), delay=2, leave=False), 2 * _THREADS):
+                made = pool.map(_thumbnail, (content or b"" for _, content in part))
+                found |= {name: thumbnail for (name, _), thumbnail in zip(part, made, strict=True) if thumbnail}
     except (UserError, OSError) as error:
         reason = str(error)
     if lacking := len(names) - len(found):
@@ -34,11 +38,14 @@ def make_thumbnails(origin: Origin, names: list[str]) -> dict[str, str]:
     return found
 
 
-def _shrunk(content: bytes) -> bytes:
-    picture = open_picture(content, _SIDES[0])
+def _thumbnail(content: bytes) -> str | None:
+    try:
+        picture = open_picture(content, _SIDES[0])
+    except UserError:
+        return None
     for side in _SIDES:
         picture.thumbnail((side, side))
-        picture.save(file := io.BytesIO(), "WEBP", quality=60, method=0)
+        picture.save(file := io.BytesIO(), "WEBP", quality=45, method=2)
         if file.tell() <= MOST_BYTES:
             break
-    return file.getvalue()
+    return base64.b64encode(file.getvalue()).decode()

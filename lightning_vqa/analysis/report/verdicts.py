@@ -49,7 +49,7 @@ def overlap_verdicts(own: Scores, is_overlap_known: bool, has_images: bool) -> I
                 f"It scores {on_seen}{own[f'unseen_{kind}_accuracy']:.1%} on the {total - seen:,.0f} others."
             )
         elif kind == "photo" and has_images and is_overlap_known:
-            yield "None of these photos was used in training."
+            yield "No photo is shared between these questions and the training."
         elif kind == "photo" and has_images:
             yield "It is not known whether the model has met any of these photos."
 

@@ -98,7 +98,7 @@ function answerLine({ name, text, score, confidence }, row) {
     style === "partly" && `scores ${earned}`,
   ].filter(Boolean);
   const given = element("span", { className: style }, `${mark} `, text.at(row) ? own(text.at(row)) : "no answer");
-  return line("given", own(name), ": ", given, remarks.length && element("small", {}, ` (${remarks.join(", ")})`));
+  return line("given", own(name), ": ", given, " ", remarks.length && element("small", {}, `(${remarks.join(", ")})`));
 }
 
 function card(row, isEnlarged) {

@@ -33,7 +33,7 @@ def audit_page(folder: RunFolder, dataset: str) -> Page:
 
 
 def _probe_bars(audit: AuditFiles) -> Bars:
-    bars = []
+    bars: list[Bar] = []
     for key, own in audit.probes.items():
         bar = Bar(PLAIN_NAMES[key], own["accuracy"], own["low"], own["high"])
         if own.get("shortcut"):

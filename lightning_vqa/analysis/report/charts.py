@@ -22,7 +22,7 @@ class Bar(NamedTuple):
     value: float
     low: float | None = None
     high: float | None = None
-    count: int | None = None
+    questions: int | None = None
     style: str = ""  # A class in the style sheet.
     link: str = ""
 

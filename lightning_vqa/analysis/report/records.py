@@ -58,13 +58,11 @@ class Records:
         """The ways to divide the questions: by type, by category, and by the user's own columns."""
         categories = {question: tuple(categories_of(question)) for question in set(self["question"])}
         own = self.columns.get("by", [])
-        return {
-            "type": [(name,) for name in self["type"]],
-            "wording": [categories[question] for question in self["question"]],
-        } | {
-            column: [(cells[column],) if cells.get(column) else () for cells in own]
-            for column in dict.fromkeys(column for cells in own for column in cells)
-        }
+        ways: dict[str, Tags] = {"type": [(name,) for name in self["type"]]}
+        ways["wording"] = [categories[question] for question in self["question"]]
+        for column in dict.fromkeys(column for cells in own for column in cells):
+            ways[column] = [(cells[column],) if cells.get(column) else () for cells in own]
+        return ways
 
 
 def members(tags: Iterable[tuple[str, ...]]) -> dict[str, list[int]]:

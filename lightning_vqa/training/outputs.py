@@ -15,7 +15,12 @@ from lightning_vqa.training.figures import Figures, assess
 from lightning_vqa.training.folders import RunFolder
 from lightning_vqa.training.predictions import break_tie
 
-_RECORDED_FACTS = {"trained": "trained", "seen_photo": "seen_photo", "blind_accuracy": "blind_score"}
+_RECORDED_FACTS = {
+    "trained": "trained",
+    "seen_photo": "seen_photo",
+    "familiar": "familiar",
+    "blind_accuracy": "blind_score",
+}
 
 
 def write_outputs(folder: RunFolder | None, splits: Mapping[str, Answered]) -> Figures:

@@ -4,11 +4,17 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from lightning_vqa.analysis.audit.names import PLAIN_NAMES
 from lightning_vqa.analysis.report import write_report
+from lightning_vqa.files import read_json
+from tests.support import samples
+from tests.support.commands import predictions_of, run
 from tests.support.reports import MARKUP, fits_a_phone, record, shown_ids, visit, write_evaluation
+from tests.support.tiny_models import BACKBONE
 
 BARE_KEYS = re.compile(r"\b(A\+[QI]|Q\+I|ngrams|frequency)\b")
 
@@ -109,3 +115,59 @@ def test_a_released_audit_is_filtered_by_shortcut_under_plain_names(page, tmp_pa
     page.get_by_label("Solved by").select_option("Longest choice")
     assert page.locator("output").inner_text() == "90 of 120 questions."
     assert fits_a_phone(page)
+
+
+def audit_in_browser(page, rows, *options):
+    table = samples.write_csv(Path("benchmark.csv"), rows)
+    encoders = "--data.image_encoder", BACKBONE, "--data.text_encoder", "train"
+    run("audit", table, *encoders, "--epochs", 1, "--repeats", 1, "--out", "audit", *options)
+    visit(page, Path("audit/report.html"))
+    assert not BARE_KEYS.search(page.locator("header").text_content() + page.locator("main").text_content())
+    assert fits_a_phone(page)
+    return predictions_of(Path("audit"))
+
+
+def test_an_audit_is_filtered_by_each_shortcut_and_each_given_model(page, tmp_path):
+    """In two questions of three, the longest choice is right."""
+    samples.write_images(tmp_path, range(90))
+    rows = [
+        {"id": f"q{n}", "image": f"images/{n}.png", "question": f"Which is number {n}?", "type": "ab"[n % 2]}
+        | {"choices": "|".join(np.roll([f"the longest {n}", f"b{n}", f"c{n}", f"d{n}"], n))}
+        | {"answer": f"the longest {n}" if n % 3 else f"b{n}"}
+        for n in range(90)
+    ]
+    replies = {
+        "<b>good.csv": [{"id": row["id"], "prediction": row["answer"]} for row in rows[:85]],
+        "weak.csv": [{"id": f"q{n}", "prediction": f"b{n}"} for n in range(90)],
+    }
+    files = [samples.write_csv(Path(name), own) for name, own in replies.items()]
+    questions, count = audit_in_browser(page, rows, "--predictions", *files), page.locator("output")
+    assert "has shortcuts" in page.locator(".verdict").inner_text()
+    shortcuts = read_json(Path("audit/summary.json"))["shortcuts"]
+    assert "longest" in shortcuts
+    for key in shortcuts:
+        page.get_by_label("Accuracy of each probe", exact=True).get_by_text(PLAIN_NAMES[key], exact=True).click()
+        assert count.inner_text() == f"{sum(key in own['shortcuts'] for own in questions)} of 90 questions."
+        assert all(PLAIN_NAMES[key] in card for card in page.locator("article").all_text_contents())
+    page.get_by_role("link", name="Show all").click()
+    page.get_by_label("Subset").select_option("shortcut-free")
+    assert count.inner_text() == f"{sum(own['shortcut_free'] for own in questions)} of 90 questions."
+    page.get_by_label("Subset").select_option("")
+    page.get_by_label("<b>good").select_option("wrong")
+    assert sorted(shown_ids(page)) == [f"q{n}" for n in range(85, 90)]
+    assert "<b>good: ✗ no answer" in page.locator("article").first.inner_text()
+    assert page.locator("article img").count() == 5
+    assert re.search(r"(?s)<b>good\s+94\.4%.*weak\s+33\.3%", page.get_by_label("Leaderboard").inner_text())
+    assert re.search(r"<b>good\s+weak\s+\* \+61\.1", page.get_by_label("Each model's lead").inner_text())
+
+
+@pytest.mark.parametrize("choices", [{"choices": "aa|bb|cc|dd"}, {}], ids=["choices", "open"])
+def test_an_audit_with_no_shortcut_and_no_images_offers_neither(page, choices):
+    answers = np.random.default_rng(0).choice(["aa", "bb", "cc", "dd"], 60)
+    audit_in_browser(page, [{"question": f"What is {n}?", "answer": own} | choices for n, own in enumerate(answers)])
+    assert "No shortcut was found" in page.locator(".verdict").inner_text()
+    assert page.locator("output").inner_text() == "60 questions."
+    assert page.locator("img, .shortcut, select[name=shortcut], select[name=subset]").count() == 0
+    assert not re.search("Photo|photos|Models|null|undefined", page.locator("main").inner_text())
+    page.get_by_label("Enlarge", exact=True).first.click()
+    expect(page.locator("dialog")).to_contain_text("What is")

@@ -13,6 +13,7 @@ from lightning_vqa.analysis.report.records import Records, members
 from lightning_vqa.metrics.statistics import interval
 
 MOST_BARS = 12
+_TICKS = 5
 
 
 class Bar(NamedTuple):
@@ -70,8 +71,8 @@ class Axis(NamedTuple):
         return (value - self.low) / (self.high - self.low) if self.high > self.low else 0.5
 
     def ticks(self) -> dict[str, float]:
-        """Five evenly spaced values along the axis, by their labels."""
-        return {self.format.format(value): value for value in np.linspace(self.low, self.high, 5)}
+        """Evenly spaced values along the axis, by their labels."""
+        return {self.format.format(value): value for value in np.linspace(self.low, self.high, _TICKS)}
 
 
 class Point(NamedTuple):
@@ -120,20 +121,19 @@ def breakdown_charts(records: Records, counted: np.ndarray, whose: str = "") -> 
 
 def training_curves(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> Iterator[Plot]:
     """The loss and the validation accuracy of each named model, by epoch."""
-    for key, title, ticks in (
-        ("train/loss", "Training loss", "{:.2f}"),
-        ("val/accuracy", "Validation accuracy", "{:.1%}"),
-    ):
+    curves = ("train/loss", "Training loss", "{:.2f}"), ("val/accuracy", "Validation accuracy", "{:.0%}")
+    for key, title, ticks in curves:
         lines = {
             name: [Point(epoch["epoch"], epoch[key]) for epoch in history if key in epoch]
             for name, history in histories.items()
         }
         if points := [point for line in lines.values() for point in line]:
-            epochs, values = [point.x for point in points], [point.y for point in points]
-            x, y = _epoch_axis(max(epochs)), Axis("", min(values), max(values), ticks)
+            x = Axis("Epoch", *_round_range([point.x for point in points], 1), "{:.0f}")
+            y = Axis("", *_round_range([point.y for point in points], 0.01), ticks)
             yield Plot(title, x, y, {name: line for name, line in lines.items() if line})
 
 
-def _epoch_axis(last: float) -> Axis:
-    """From zero to a multiple of four, so that every tick is a whole epoch."""
-    return Axis("Epoch", 0, 4 * math.ceil(last / 4), "{:.0f}")
+def _round_range(values: Sequence[float], unit: float) -> tuple[float, float]:
+    """Ends between which every tick is a whole number of units."""
+    step = unit * (_TICKS - 1)
+    return step * math.floor(min(values) / step), step * math.ceil(max(values) / step)

@@ -146,6 +146,8 @@ def _gallery(records: Records, mistakes: Mistakes) -> Gallery:
         filters["blind"] = Filter("Without the image", outcomes(records["blind_score"]))
     if "seen_photo" in records:
         filters["photo"] = Filter("Photo", either(records["seen_photo"], "met before", "new"))
+    if "familiar" in records:
+        filters["input"] = Filter("Input", either(records["familiar"], "familiar", "unfamiliar"))
     if "trained" in records:
         filters["trained"] = Filter("Question", either(records["trained"], "trained on", "held out"))
     answers = Answers("Model", records["prediction"], records["score"], records["confidence"])

@@ -15,7 +15,9 @@ from lightning_vqa.messages import log
 PHOTOS = 400
 MOST_BYTES = 12_000
 _THREADS = 4
-_SIDES = (400, 280, 200, 120)  # At the last, even pure noise is within `MOST_BYTES`.
+# Sides and qualities, tried in turn. At the last, even pure noise is within `MOST_BYTES`.
+_ATTEMPTS = (400, 45), (280, 45), (200, 45), (120, 45)
+_TINY, _FINE = 128, 90  # A tiny picture is shown enlarged, so it is first tried at a higher quality.
 
 
 def make_thumbnails(origin: Origin, names: list[str]) -> dict[str, str]:
@@ -40,12 +42,12 @@ def make_thumbnails(origin: Origin, names: list[str]) -> dict[str, str]:
 
 def _thumbnail(content: bytes) -> str | None:
     try:
-        picture = open_picture(content, _SIDES[0])
+        picture = open_picture(content, _ATTEMPTS[0][0])
     except UserError:
         return None
-    for side in _SIDES:
+    for side, quality in [(_TINY, _FINE), *_ATTEMPTS] if max(picture.size) <= _TINY else _ATTEMPTS:
         picture.thumbnail((side, side))
-        picture.save(file := io.BytesIO(), "WEBP", quality=45, method=2)
+        picture.save(file := io.BytesIO(), "WEBP", quality=quality, method=2)
         if file.tell() <= MOST_BYTES:
             break
     return base64.b64encode(file.getvalue()).decode()

@@ -21,7 +21,11 @@ def image_verdict(own: Scores, is_training_run: bool, reads_images: bool) -> str
     if not reads_images:
         return "This model does not look at the image."
     if "blind_accuracy" not in own:
-        remedy = "Train with --blind_baseline true to find out." if is_training_run else "Only a training run does."
+        remedy = (
+            "To find out, train with `--blind_baseline true`."
+            if is_training_run
+            else "Only a training run measures that."
+        )
         return f"Whether the image helps was not measured. {remedy}"
     blind = f"Without it, the same recipe scores {own['blind_accuracy']:.1%}"
     if "image_gain" not in own:

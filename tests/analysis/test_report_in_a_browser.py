@@ -77,7 +77,7 @@ def test_cards_name_their_source_and_enlarge_on_a_phone_in_either_scheme(page, c
     assert all(part in card.inner_text() for part in ("q1501", "images/1501.png", "99.0% sure", "✗ no", "answer: yes"))
     card.get_by_label("Enlarge").click()
     small, large = (image.bounding_box() for image in page.get_by_alt_text("images/1501.png").all())
-    assert large["height"] > 1.5 * small["height"] and large["x"] + large["width"] <= 320
+    assert small["height"] < 200 < 270 < large["height"] and large["x"] + large["width"] <= 320
     assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [32, 32]
     page.get_by_role("button", name="Close").click()
     expect(page.locator("dialog")).to_be_hidden()

@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from PIL import Image
 
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.features.store import Store
+from lightning_vqa.features.survey import Surveys, describe
 from lightning_vqa.files import digest
 from lightning_vqa.sources import Source
 from lightning_vqa.sources.images import FileImages, ZipImages
@@ -75,15 +77,13 @@ class Generated(Source):
 
 def cache_features(images, names, encoder=ENCODER, width=2048):
     """Write random features straight to the cache, as if these images had been encoded."""
-    manifest, features = Store("manifest"), Store(EncoderSpec.parse(encoder).cache_name("pooled"))
+    surveys, features = Surveys(), Store(EncoderSpec.parse(encoder).cache_name("pooled"))
     block = np.random.default_rng(0).random((10_000, width), np.float32).astype(np.float16)
     for start in range(0, len(names), len(block)):
         part = names[start : start + len(block)]
         keys = [digest(name) for name in part]
         features.add(keys, block[: len(part)])
-        manifest.add(
-            [digest(images.locator(name)) for name in part], np.frombuffer(b"".join(keys), np.uint8).reshape(-1, 16)
-        )
+        surveys.add([digest(images.locator(name)) for name in part], np.stack([describe(key, None) for key in keys]))
 
 
 def write_word_vectors(path, words=WORDS):
@@ -95,6 +95,7 @@ def write_word_vectors(path, words=WORDS):
     return str(path)
 
 
+@cache
 def write_backbone_weights():
     """Untrained ResNet-101 weights where torchvision looks for them: they take as long as trained ones."""
     folder = Path(torch.hub.get_dir(), "checkpoints")

@@ -1,4 +1,4 @@
-"""Image features and answering, side by side. Each comparison gives the baseline's seconds, then the product's."""
+"""Image features and answering, side by side."""
 
 import itertools
 
@@ -9,13 +9,11 @@ import plain
 import torch
 from gensim.models import KeyedVectors
 
-from lightning_vqa.data.catalogue import Catalogue
-from lightning_vqa.data.module import VQAData
+from lightning_vqa import VQAData, VQAModel, VQAModule
+from lightning_vqa.data.corpus import Corpus
 from lightning_vqa.encoders.images import ImageEncoder
 from lightning_vqa.encoders.spec import EncoderSpec
-from lightning_vqa.hardware import half_precision
-from lightning_vqa.inference.folder import Trained
-from lightning_vqa.inference.model import VQAModel
+from lightning_vqa.features.ingestion import Ingestion
 from lightning_vqa.networks import MLP
 from lightning_vqa.sources import Columns, Hub, Table
 from lightning_vqa.tables.writing import write_table
@@ -23,15 +21,19 @@ from lightning_vqa.tables.writing import write_table
 PHOTOS = 2048 if plain.DEVICE.type == "cuda" else 64
 
 
-def photo_table(folder):
+def photo_table(folder, count=PHOTOS):
     folder.mkdir(exist_ok=True)
-    rng, paths = np.random.default_rng(0), [folder / f"{photo}.jpg" for photo in range(PHOTOS)]
+    rng, paths = np.random.default_rng(0), [folder / f"{photo}.jpg" for photo in range(count)]
     for path in paths:
         path.write_bytes(generated.jpeg(rng))
-    write_table(
-        folder / "table.csv", [{"image": p.name, "question": "w1z", "choices": "a|b", "answer": "a"} for p in paths]
-    )
+    rows = [{"image": path.name, "question": "w1z", "choices": ["w2z", "w3z"], "answer": "w2z"} for path in paths]
+    write_table(folder / "table.csv", rows)
     return paths
+
+
+def backbone():
+    generated.write_backbone_weights()
+    return plain.backbone()
 
 
 def from_cold_cache(setup, source, root, spec=generated.ENCODER):
@@ -41,24 +43,22 @@ def from_cold_cache(setup, source, root, spec=generated.ENCODER):
 
     def extract():
         with setup.empty_cache():
-            catalogue = Catalogue(source, root, choices=False)
-            features = catalogue.encode(encoder, np.arange(len(catalogue.corpus)), skip_bad_images=False)
-            return torch.from_numpy(features["pooled"].of(catalogue.corpus.image)).float()
+            table = Corpus.read(source, root, choices=False).table
+            ingestion = Ingestion(source.images(root), table.image_names, encoder)
+            return ingestion.features(ingestion.run())["pooled"].of(table.image)
 
     return extract
 
 
-def features(setup):
-    paths, network = photo_table(setup.folder / "photos"), plain.backbone()
-    ours = from_cold_cache(setup, Table(), paths[0].parent)
-    return *setup.alternate(lambda: plain.extract(network, paths, plain.stack_files), ours), f"{PHOTOS} photos"
+def features(setup, spec=generated.ENCODER):
+    paths, network = photo_table(setup.folder / "photos"), backbone()
+    ours = from_cold_cache(setup, Table(), paths[0].parent, spec)
+    times = setup.alternate(lambda: plain.extract(network, paths, plain.stack_files), ours)
+    return *times, f"{PHOTOS} photos; the baseline is all in {plain.HALF or torch.float32}"
 
 
 def features_half(setup):
-    paths, network = photo_table(setup.folder / "photos"), plain.backbone()
-    ours = from_cold_cache(setup, Table(), paths[0].parent, f"{generated.ENCODER},half")
-    half = half_precision(plain.DEVICE)
-    return *setup.alternate(lambda: plain.extract(network, paths, plain.stack_files, half), ours), f"both in {half}"
+    return features(setup, f"{generated.ENCODER},half")
 
 
 def hub_features(setup):
@@ -69,30 +69,25 @@ def hub_features(setup):
     table = datasets.Dataset.from_list(rows).cast_column("image", datasets.Image())
     for shard in range(2):
         table.shard(2, shard).to_parquet(root / f"data/train-{shard:05}-of-00002.parquet")
-    network = plain.backbone()
+    network = backbone()
 
     def baseline():
-        plain.extract(
-            network, datasets.load_dataset(str(root), split="train", streaming=True).decode(False), plain.stack_rows
-        )
+        streamed = datasets.load_dataset(str(root), split="train", streaming=True).decode(False)
+        distinct = {row["image_id"]: row["image"]["bytes"] for row in streamed}
+        plain.extract(network, list(distinct.values()), plain.stack_files)
 
     ours = from_cold_cache(setup, Hub(columns=Columns(image_id="image_id")), root)
-    return *setup.alternate(baseline, ours), f"{len(rows)} rows of {photos} photos"
+    return *setup.alternate(baseline, ours), f"{len(rows)} rows of {photos} photos, each of which both encode once"
 
 
 def same_photo(setup):
-    path = photo_table(setup.folder / "photos")[0]
-    data, network = VQAData(Table(), path.parent, generated.ENCODER, setup.vectors), MLP()
-    data.build(network.needs, plain.DEVICE)
-    network.build(data.shapes)
-    ours = VQAModel(Trained(network, data.shapes, data.preprocessing), plain.DEVICE)
-    vectors, backbone = KeyedVectors.load_word2vec_format(setup.vectors, binary=True), plain.backbone()
-    model = plain.TripletMLP(torch.empty(1, 2048), torch.empty(1, 300)).to(plain.DEVICE).eval()
+    path, network, module = photo_table(setup.folder / "few", 8)[0], backbone(), VQAModule(MLP())
+    module.build(VQAData(path.parent, None, generated.ENCODER, setup.vectors), plain.DEVICE)
+    ours = VQAModel(module.trained, plain.DEVICE)
+    theirs = plain.Answerer(network, KeyedVectors.load_word2vec_format(setup.vectors, binary=True))
     texts = itertools.cycle(generated.sentences(np.random.default_rng(2), 5000, 4))
 
-    def ask(answer):
-        return lambda: answer(path, next(texts), [next(texts) for _ in range(4)])
+    def ask(model):
+        return lambda: model.answer(path, next(texts), [next(texts) for _ in range(4)])
 
-    ours.answer(path, "w1z", ["a", "b"])
-    sides = ask(lambda *asked: plain.answer(backbone, model, vectors, *asked)), ask(ours.answer)
-    return *setup.alternate(*sides, repeats=15), "one question, four choices"
+    return *setup.alternate(ask(theirs), ask(ours), repeats=31), "one question; both remember the photo's features"

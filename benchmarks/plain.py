@@ -1,9 +1,10 @@
 """The baseline: the same networks as a competent user would write them in plain PyTorch.
 
-Features are already in memory. Triplets are concatenated, each human answer is a row, and the backbone is an eager
-torchvision model behind a DataLoader. It gets the same batch size, precision and fused optimiser as the product.
+Features are already in memory. Triplets are concatenated, human answers are soft targets, and the backbone is a
+channels-last torchvision model behind a DataLoader. It gets the product's batch size, precision and fused optimiser.
 """
 
+import functools
 import io
 import math
 import time
@@ -15,22 +16,32 @@ from torch import nn
 from torch.nn import functional as F
 from torch.utils.data import DataLoader
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+from lightning_vqa.hardware import default_device, half_precision
+
+DEVICE = default_device()
+HALF = half_precision(DEVICE)
 WEIGHTS = torchvision.models.ResNet101_Weights.IMAGENET1K_V1
+clock = time.perf_counter
 
 
 def now():
     if DEVICE.type == "cuda":
         torch.cuda.synchronize()
-    return time.perf_counter()
+    return clock()
+
+
+def seconds(call):
+    start = now()
+    call()
+    return now() - start
 
 
 class TripletMLP(nn.Module):
-    def __init__(self, images, texts, hidden=8192):
+    def __init__(self, images, texts, hidden, dropout):
         super().__init__()
         self.images, self.texts = images.to(DEVICE), texts.to(DEVICE)
         width = images.shape[1] + 2 * texts.shape[1]
-        self.layers = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Dropout(0.125), nn.Linear(hidden, 1))
+        self.layers = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Dropout(dropout), nn.Linear(hidden, 1))
 
     def forward(self, image, question, choices):
         context = torch.cat([self.images[image], self.texts[question]], 1)[:, None].expand(-1, choices.shape[1], -1)
@@ -61,15 +72,17 @@ class QuestionLSTM(nn.Module):
             merged = merged * self.project(self.images[image])
         return self.output(self.drop(merged)).float()
 
-    def loss(self, image, words, length, answer):
-        return F.cross_entropy(self(image, words, length), answer)
+    def loss(self, image, words, length, answers):
+        known = answers >= 0
+        of_answers = self(image, words, length).log_softmax(1).gather(1, answers.clamp(min=0))
+        return -(of_answers * known).sum() / known.sum()
 
 
-def train(model, columns, epochs, batch_size, learning_rate, half):
+def train(model, columns, epochs, batch_size, learning_rate, weight_decay, half):
     """Yields the seconds spent so far, after each epoch."""
     model.to(DEVICE)
     columns = [column.to(DEVICE) for column in columns]
-    optimizer = torch.optim.AdamW(model.parameters(), learning_rate, fused=True)
+    optimizer = torch.optim.AdamW(model.parameters(), learning_rate, weight_decay=weight_decay, fused=True)
     steps = epochs * math.ceil(len(columns[0]) / batch_size)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, learning_rate, steps, pct_start=0.1, cycle_momentum=False)
     scaler = torch.amp.GradScaler(enabled=half == torch.float16)
@@ -96,35 +109,39 @@ def predict(model, columns, batch_size, half=None):
 
 
 def backbone():
-    network = torchvision.models.resnet101(weights=WEIGHTS).eval().to(DEVICE)
+    network = torchvision.models.resnet101(weights=WEIGHTS).eval()
     network.fc = nn.Identity()
-    return network
+    return network.to(DEVICE, HALF, memory_format=torch.channels_last)
 
 
 def load_picture(source):
     return WEIGHTS.transforms()(Image.open(io.BytesIO(source) if isinstance(source, bytes) else source).convert("RGB"))
 
 
-def stack_files(paths):
-    return torch.stack([load_picture(path) for path in paths])
+def stack_files(sources):
+    return torch.stack([load_picture(source) for source in sources])
 
 
-def stack_rows(rows):
-    return stack_files(row["image"]["bytes"] for row in rows)
-
-
-@torch.inference_mode()
-def extract(network, dataset, collate, half=torch.float16 if DEVICE.type == "cuda" else None):
-    loader = DataLoader(
-        dataset, 64 if DEVICE.type == "cuda" else 8, collate_fn=collate, num_workers=torch.get_num_threads()
-    )
-    with torch.autocast(DEVICE.type, half, enabled=half is not None):
-        return torch.cat([network(pixels.to(DEVICE)).float().cpu() for pixels in loader])
+def encode(network, pixels):
+    return network(pixels.to(DEVICE, HALF, memory_format=torch.channels_last)).float()
 
 
 @torch.inference_mode()
-def answer(network, model, vectors, path, question, choices):
-    model.images = 8 * F.normalize(network(load_picture(path)[None].to(DEVICE)))
-    means = [vectors.get_mean_vector(text.lower().strip("?.").split()) for text in (question, *choices)]
-    model.texts = 8 * F.normalize(torch.stack([torch.from_numpy(mean) for mean in means])).to(DEVICE)
-    return choices[model([0], [0], torch.arange(1, len(means))[None]).argmax()]
+def extract(network, dataset, collate):
+    size = 64 if DEVICE.type == "cuda" else 8
+    loader = DataLoader(dataset, size, collate_fn=collate, num_workers=torch.get_num_threads())
+    return torch.cat([encode(network, pixels).cpu() for pixels in loader])
+
+
+class Answerer:
+    def __init__(self, network, vectors):
+        self.vectors = vectors
+        self.model = TripletMLP(torch.empty(1, 2048), torch.empty(1, 300), 8192, 0).to(DEVICE).eval()
+        self.features = functools.cache(lambda path: 8 * F.normalize(encode(network, stack_files([path]))))
+
+    @torch.inference_mode()
+    def answer(self, path, question, choices):
+        means = [self.vectors.get_mean_vector(text.lower().strip("?.").split()) for text in (question, *choices)]
+        self.model.images = self.features(path)
+        self.model.texts = 8 * F.normalize(torch.stack([torch.from_numpy(mean) for mean in means])).to(DEVICE)
+        return choices[self.model([0], [0], torch.arange(1, len(means))[None]).argmax()]

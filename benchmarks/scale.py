@@ -33,7 +33,7 @@ class Stopwatch(Callback):
         if index == 0:
             self.first_step = time.time()
         else:
-            self.questions += len(batch.rows)
+            self.questions += len(batch)
         self.last_step = time.time()
         if self.stop_at_first_step:
             self.on_train_end(trainer, module)

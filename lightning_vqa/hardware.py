@@ -20,16 +20,21 @@ def half_precision(device: torch.device) -> torch.dtype | None:
     """The 16-bit type that the device computes natively. Emulated bf16 is far slower than fp32."""
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+    if device.type == "cpu" and _cpu_has_bf16():
         return torch.bfloat16
     return None
 
 
 def fast_fp32(device: torch.device) -> AbstractContextManager:
     """A context for inference. On AMD's CPUs, MKL leaves AVX-512 unused and oneDNN multiplies twice as fast."""
-    is_recent_amd = torch.cpu._is_avx512_bf16_supported() and not torch.cpu._is_amx_tile_supported()
+    is_recent_amd = _cpu_has_bf16() and not torch.cpu._is_amx_tile_supported()
     gains = device.type == "cpu" and is_recent_amd and torch.backends.mkldnn.is_available()
     return _LinearInOneDNN() if gains else nullcontext()
+
+
+def _cpu_has_bf16() -> bool:
+    # With ATEN_CPU_CAPABILITY=avx2, any CPU behaves as one without.
+    return torch.cpu._is_avx512_bf16_supported() and torch.backends.cpu.get_cpu_capability() != "AVX2"
 
 
 class _LinearInOneDNN(TorchFunctionMode):

@@ -40,6 +40,9 @@ def _lines(split: str, own: dict[str, float]) -> Iterator[str]:
     )
     yield from _breakdowns(own)
     yield ", ".join(f"{label} {own[key]:.1%}" for key, label in _BESIDE.items() if key in own)
+    if "image_gain" in own:
+        gain, low, high = (100 * own[f"image_gain{end}"] for end in ("", "_low", "_high"))
+        yield f"the image adds {gain:.1f} points (95% interval {low:.1f} to {high:.1f})"
     if own.get("answerable_share", 1) < 1:
         yield f"the model could ever give a right answer to {own['answerable_share']:.1%} of these questions"
     if own.get("trained_questions"):

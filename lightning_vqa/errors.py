@@ -3,7 +3,12 @@
 import importlib
 from types import ModuleType
 
-_OPTIONAL_PACKAGES = {"cv2.ximgproc": "opencv-contrib-python-headless", "gradio": "gradio", "sklearn": "scikit-learn"}
+_OPTIONAL_PACKAGES = {
+    "cv2.ximgproc": "opencv-contrib-python-headless",
+    "gradio": "gradio",
+    "litserve": "litserve",
+    "sklearn": "scikit-learn",
+}
 
 
 class UserError(ValueError):

@@ -28,6 +28,7 @@ COMMANDS = {
     "neighbours": "list the answers nearest to an answer",
     "push": "upload a saved model to the Hugging Face Hub",
     "bundle": "save a model with its encoders, to run with no network",
+    "serve": "answer questions over HTTP",
     "demo": "serve a page for asking a model about photos",
 }
 USAGE = "\n".join(

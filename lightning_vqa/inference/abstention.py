@@ -68,6 +68,7 @@ class Abstention:
     question_words: frozenset[str] = frozenset()  # Those that were used about several photos or groups.
     choice_words: frozenset[str] = frozenset()
     most_unknown: float = 1.0  # The share of a familiar question's words that may be others.
+    common_questions: tuple[str, ...] = ()  # A few that were asked about many photos or groups, as examples.
     levels: tuple[Level, ...] = ()  # By rising score.
     target_accuracy: float | None = None
 
@@ -133,6 +134,7 @@ class Abstention:
             frozenset(values["question_words"]),
             frozenset(values["choice_words"]),
             values["most_unknown"],
+            tuple(values.get("common_questions", ())),
             tuple(map(Level._make, values["levels"])),
             values["target_accuracy"],
         )

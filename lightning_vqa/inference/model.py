@@ -8,6 +8,7 @@ from threading import Lock
 from typing import Any
 
 import torch
+from PIL import Image
 
 from lightning_vqa.chunking import chunks
 from lightning_vqa.errors import UserError
@@ -129,6 +130,11 @@ class VQAModel:
             for part in chunks(order, _BATCH_SIZE):
                 answers.update(zip(part, self._answerer.answers([rows[row] for row in part], top_k), strict=True))
         return [answers[row] for row in range(len(rows))]
+
+    def warm_up(self) -> None:
+        """Load the frozen encoders now, which otherwise happens at the first question."""
+        choices = ["yes", "no"] if self.settings.needs_choices else None
+        self.answer(Image.radial_gradient("L"), "Is it ready?", choices, story="It is.")
 
     def set_target_accuracy(self, accuracy: float | None) -> Level | None:
         """Mark answers as unsure, so that this share of the others is right. The target is saved with the model.

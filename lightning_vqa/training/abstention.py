@@ -20,6 +20,7 @@ _FEWEST_PHOTOS, _MOST_PHOTOS, _FOLDS = 20, 2000, 5
 _MOST_AXES, _PHOTOS_AN_AXIS = 32, 10  # So few that no photo's features can be made from them.
 _FEWEST_GROUPS = 2  # That use a word. The words of one photo or patient stay out of the model.
 _ALWAYS_FAMILIAR = 0.2  # One new word in five, even if every training question follows a template.
+_EXAMPLES, _GROUPS_AN_EXAMPLE = 4, 3
 _FEWEST_ANSWERED = 10
 _SCORES = [0.0, *expit(np.linspace(-6, 10, 161)).round(6).tolist()]
 
@@ -33,6 +34,7 @@ def fit_familiar(prepared: Prepared, earlier: Abstention | None) -> Abstention:
         words, unknown = _common_words(prepared, questions.question[rows], groups)
         limit = max(_limit(unknown), _ALWAYS_FAMILIAR, earlier.most_unknown if earlier.question_words else 0)
         fitted = replace(fitted, question_words=earlier.question_words | words, most_unknown=limit)
+        fitted = replace(fitted, common_questions=_common_questions(prepared, questions.question[rows], groups))
     if questions.choices:
         texts, counts = questions.choices.take(rows)
         words, _ = _common_words(prepared, texts, np.repeat(groups, counts))
@@ -87,10 +89,21 @@ def _common_words(prepared: Prepared, texts: np.ndarray, groups: np.ndarray) -> 
     """The words that several groups use, and the share of each text's words that would not be so without its group."""
     tokens = prepared.batcher.texts.tokens
     words, lengths = tokens.ids.take(texts)
-    uses = np.unique(np.repeat(groups, lengths) * len(tokens.words) + words) % len(tokens.words)
-    users = np.bincount(uses, minlength=len(tokens.words))
+    users = _users(words, np.repeat(groups, lengths))
     unknown = np.bincount(np.repeat(np.arange(len(texts)), lengths), users[words] <= _FEWEST_GROUPS) / lengths
     return frozenset(tokens.words[word] for word in np.flatnonzero(users >= _FEWEST_GROUPS)), unknown
+
+
+def _common_questions(prepared: Prepared, texts: np.ndarray, groups: np.ndarray) -> tuple[str, ...]:
+    users = _users(texts, groups)
+    commonest = np.argsort(-users, kind="stable")[:_EXAMPLES]
+    return tuple(prepared.batcher.texts.texts[text] for text in commonest if users[text] >= _GROUPS_AN_EXAMPLE)
+
+
+def _users(items: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each item's number, how many groups it occurs in."""
+    count = int(items.max()) + 1
+    return np.bincount(np.unique(groups * count + items) % count)
 
 
 def _limit(values: np.ndarray) -> float:

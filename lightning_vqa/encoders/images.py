@@ -30,7 +30,10 @@ class ImageEncoder:
         """The network and its preprocessing."""
         if self.spec.kcnn:
             require("cv2.ximgproc")  # Now, or its absence would be blamed on each image.
-        return load_backbone(self.spec, self.device)
+        try:
+            return load_backbone(self.spec, self.device)
+        except OSError as error:
+            raise self.spec.unavailable(error) from error
 
     @property
     def decoded_side(self) -> int:

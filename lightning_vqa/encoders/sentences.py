@@ -34,8 +34,12 @@ class SentenceEncoder:
     def encode(self, texts: list[str]) -> np.ndarray:
         """The [texts, width] vectors."""
         by_length = np.argsort([len(text) for text in texts], kind="stable")  # Batches then hold little padding.
+        try:
+            run = self._run
+        except OSError as error:
+            raise self.spec.unavailable(error) from error
         with fast_fp32(self.device):
-            batches = [self._run(part) for part in chunks((texts[text] for text in by_length), BATCH_SIZE)]
+            batches = [run(part) for part in chunks((texts[text] for text in by_length), BATCH_SIZE)]
         return as_stored(torch.cat(batches), self.spec)[by_length.argsort()]
 
     @cached_property

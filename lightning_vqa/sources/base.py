@@ -164,7 +164,7 @@ def write_rows(file: str | pa.NativeFile, rows: Iterator[Row]) -> None:
         description = (yield from rows) or description  # type: ignore[func-returns-value]
 
     with pa.ipc.new_file(file, SCHEMA) as writer:
-        for chunk in chunks(tqdm(described(), "Reading questions", unit=" rows", delay=2), 50_000):
+        for chunk in chunks(tqdm(described(), "Reading questions", unit=" rows", delay=2, leave=False), 50_000):
             try:
                 writer.write_batch(pa.RecordBatch.from_pylist(chunk, SCHEMA))
             except UnicodeEncodeError as error:

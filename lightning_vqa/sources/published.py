@@ -1,5 +1,6 @@
 """Data sets that come as archives from their publishers."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,14 +21,14 @@ class Published(Source):
     text_encoder = "google-news"
     mirror: str | None
 
+    @abstractmethod
     def key_files(self) -> list[tuple[str, str]]:
         """The URL and member of each file that the data set is known by."""
-        return []
 
     def is_at(self, path: Path) -> bool:
         """Whether a path is this data set's folder, or one of the files that it is known by."""
         found = [self.find(path, *file) for file in self.key_files()]
-        return bool(found) and all(found) and (path.is_dir() or path.absolute() in [f.absolute() for f in found if f])
+        return all(found) and (path.is_dir() or path.absolute() in found)
 
     def find(self, root: Path | None, url: str, member: str) -> Path | None:
         """The unpacked `member` of the archive at `url`, or else the archive."""

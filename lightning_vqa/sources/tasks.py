@@ -73,9 +73,9 @@ def _has_a_right_choice(entry: Entry) -> bool:
 
 def _check_answered(entries: list[Entry]) -> None:
     """A test split may withhold all of its answers. Any other gap would change a score unseen."""
-    answered = {entry.split for entry in entries if entry.answer or entry.answers}
+    answered = {entry.split for entry in entries if _is_answered(entry)}
     for entry in entries:
-        if not (entry.answer or entry.answers) and (entry.split in answered or entry.split not in _TEST_SPLITS):
+        if not _is_answered(entry) and (entry.split in answered or entry.split not in _TEST_SPLITS):
             if entry.layout.fields.keys().isdisjoint(("answer", "answers")):
                 raise UserError(f"{entry.layout.lacks('answer')} If the answers are in another file, give the folder.")
             raise entry.error("the answer is empty")

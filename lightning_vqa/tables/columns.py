@@ -126,7 +126,7 @@ class Layout:
 
     def _take(self, field: str, found: list[str]) -> None:
         if found and not getattr(self.columns, field):
-            (self.fields[field],) = self._only(field, found)
+            self.fields[field] = self._only(field, found)[0]
 
     def _only(self, field: str, found: list[str]) -> list[str]:
         if len(found) > 1:

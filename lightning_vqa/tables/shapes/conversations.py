@@ -26,7 +26,7 @@ def unfold_conversations(sheet: Sheet, question_column: str) -> Sheet:
             cells = {question_column: _PLACEHOLDER.sub(" ", question).strip(), "answer": answer}
             yield cells | {"image": _images(turns)} if has_images_inside else cells
 
-    added = [question_column, "answer", *["image"] * has_images_inside]
+    added = [question_column, "answer", "image"] if has_images_inside else [question_column, "answer"]
     note = f"Each turn of a conversation in {sheet.name} is a question of its own, asked without the earlier turns."
     return replace(sheet.reshaped([column], added, questions, unfolded=True), notes=[*sheet.notes, note])
 

@@ -39,7 +39,7 @@ def find_source(data: Any, source: Source | None = None) -> tuple[Source, Path |
 
 def _source_and_root(data: Any, source: Source | None) -> tuple[Source, Path | None]:
     if isinstance(data, Source):
-        return data, None
+        return replace(data) if isinstance(data, InMemory) else data, None
     if not isinstance(data, str | os.PathLike):
         return InMemory(data, **_options_for(InMemory, source)), None
     path = Path(data).expanduser()

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,8 @@ from lightning_vqa.tables.sheets import Sheet
 @dataclass(eq=False)
 class InMemory(Tabular):
     """Your own questions, from memory. It takes no root, and writes no copy of them to the cache.
+
+    It reads the questions once. Each run works on a copy of this object, and so sees the data as it then is.
 
     Args:
         data: A DataFrame or a `Dataset`, or a dict of them by split. Images are paths, bytes or PIL images.
@@ -85,8 +87,14 @@ class InMemory(Tabular):
         return self.description(root, choices=False)
 
     def _written(self, choices: bool) -> pa.Buffer:
-        write_rows(stream := pa.BufferOutputStream(), self.rows(None, choices))
-        return stream.getvalue()
+        if choices not in self._by_task:
+            write_rows(stream := pa.BufferOutputStream(), self.rows(None, choices))
+            self._by_task[choices] = stream.getvalue()
+        return self._by_task[choices]
+
+    @cached_property
+    def _by_task(self) -> dict[bool, pa.Buffer]:
+        return {}
 
     def _images_hash(self, sheet: str) -> str:
         hashed = hashlib.sha256()

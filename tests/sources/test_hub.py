@@ -54,17 +54,19 @@ def test_vqa_v2_encodes_each_repeated_image_once(tmp_path, server, encoded_image
     assert len(encoded_images) == 24
     assert metrics["val/questions"] == 12
     assert "test/accuracy" not in metrics
-    assert len(json.loads((tmp_path / "run/results/test-dev.json").read_text())) == 6
+    results = json.loads((tmp_path / "run/results/test-dev.json").read_text())
+    assert (len(results), sum(bool(result["answer"]) for result in results)) == (12, 6)  # With all of test's ids.
 
 
 def test_vqa_rad_counts_the_images_that_its_splits_share(tmp_path, server, capsys):
     for split, photos in {"train": range(20), "test": [*range(20), 20, 21]}.items():
-        rows = [{"image": image(photo), "question": "What color?", "answer": samples.colour(photo)} for photo in photos]
+        question = "What color?" if split == "train" else "Which color?"
+        rows = [{"image": image(photo), "question": question, "answer": samples.colour(photo)} for photo in photos]
         write_shards(tmp_path / "repo/data", split, rows)
     server.publish("flaviagiammarino/vqa-rad", tmp_path / "repo")
     metrics = fit("lstm", None, tmp_path / "run", data="vqa_rad")
     assert "18 of these images are also in train" in capsys.readouterr().out
-    assert (metrics["test/questions"], metrics["test/unseen_photo_questions"]) == (22, 4)
+    assert (metrics["test/questions"], metrics["test/unseen_photo_questions"]) == (22, 2)
 
 
 def test_aokvqa_has_both_tasks(tmp_path):

@@ -51,6 +51,7 @@ def test_changed_data_is_never_stale_and_no_copy_is_kept(tmp_path):
     before = source.version(None, False), source.images(None).locator(name)
     data.loc[0, "answer"] = "pink"
     data["image"][0].putpixel((0, 0), (0, 0, 0))
+    source, _ = find_source(source)  # As each run does.
     assert source.table(choices=False)["answers"][0].as_py() == ["pink"]
     assert source.version(None, False) != before[0]
     assert source.images(None).locator(name) != before[1]

@@ -27,13 +27,13 @@ class ImageScaler:
 
     @classmethod
     def fit(cls, features: np.ndarray, scaling: Scaling) -> "ImageScaler":
-        """From the features of training images."""
+        """From the features of training images, of which a small fold may have none."""
         sample = torch.from_numpy(features).float()
         shift, spread = torch.zeros(sample.shape[1]), torch.ones(sample.shape[1])
         if scaling == "standard" and len(sample) > 1:
             # The floor keeps a feature that hardly varies in training from swamping the rest later.
             spread = sample.std(0) + 0.1 * sample.std(0).mean() + 1e-6
-        return cls(shift if scaling == "unit" else sample.mean(0), spread)
+        return cls(shift if scaling == "unit" or not len(sample) else sample.mean(0), spread)
 
     def __call__(self, features: np.ndarray) -> Tensor:
         return F.normalize(torch.from_numpy(features).float().sub_(self.shift).div_(self.spread))

@@ -27,7 +27,8 @@ SIGNATURE_WIDTH = _FIELDS.itemsize
 _TINT_GAP, _CELL_GAP = 3, 16
 _DETAIL_GAP = 0.13  # Between unit vectors, where unrelated images are 1.4 apart.
 _IS_DETAIL = np.hypot(*np.indices((_SIDE, _SIDE))) >= _SIDE / 2  # Among the thumbnail's spatial frequencies.
-_FAINTEST_DETAIL = 0.25
+# Detail that is fainter than this, in levels or as a share of the image's variation, is mostly compression's noise.
+_FAINTEST_DETAIL, _FAINTEST_SHARE = 0.25, 0.15
 _CANDIDATES, _REACH = 8, 40  # How many of an image's neighbours are compared with it, and from how far.
 
 
@@ -102,5 +103,7 @@ def _grey(thumbnails: np.ndarray) -> np.ndarray:
 
 
 def _detail(thumbnails: np.ndarray) -> np.ndarray:
-    detail = fft.dctn(_grey(thumbnails), axes=(1, 2), norm="ortho")[:, _IS_DETAIL]
-    return detail / np.maximum(np.linalg.norm(detail, axis=1, keepdims=True), _FAINTEST_DETAIL)
+    grey = _grey(thumbnails)
+    detail = fft.dctn(grey, axes=(1, 2), norm="ortho")[:, _IS_DETAIL]
+    faintest = np.maximum(_FAINTEST_SHARE * _SIDE * grey.std((1, 2)), _FAINTEST_DETAIL)
+    return detail / np.maximum(np.linalg.norm(detail, axis=1), faintest)[:, None]

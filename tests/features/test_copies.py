@@ -14,7 +14,7 @@ def cluster(images):
     return cluster_copies(np.stack([signature(decode(image)) for image in images]))
 
 
-@pytest.mark.parametrize("draw", [pictures.photo, pictures.chest])
+@pytest.mark.parametrize("draw", [pictures.photo, pictures.blur, pictures.chest])
 def test_copies_cluster_with_their_own_picture_and_no_other(draw):
     originals = [draw(number) for number in range(100)]
     numbers = cluster(image for picture in originals for image in (picture, *pictures.copies(picture))).reshape(100, -1)

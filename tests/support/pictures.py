@@ -18,6 +18,11 @@ def photo(number, size=(160, 120)):
     return Image.fromarray(np.mean(layers, 0).astype(np.uint8))
 
 
+def blur(number):
+    """Soft colours with no detail at all, like a sky."""
+    return Image.fromarray(np.random.default_rng(number).integers(0, 256, (4, 4, 3), np.uint8)).resize((128, 128))
+
+
 def copies(picture):
     """The files of the picture resaved, halved and stretched."""
     half = picture.resize((picture.width // 2, picture.height // 2))

@@ -25,6 +25,12 @@ def half_precision(device: torch.device) -> torch.dtype | None:
     return None
 
 
+def gains_by_int8(device: torch.device) -> bool:
+    """Whether this is an x86 CPU with no matrix unit. With one, or a GPU, 16-bit floats are quick already."""
+    is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and torch.backends.mkldnn.is_available()
+    return device.type == "cpu" and is_x86 and not torch.cpu._is_amx_tile_supported()
+
+
 def fast_fp32(device: torch.device) -> AbstractContextManager:
     """A context for inference. On AMD's CPUs, MKL leaves AVX-512 unused and oneDNN multiplies twice as fast."""
     is_recent_amd = _cpu_has_bf16() and not torch.cpu._is_amx_tile_supported()

@@ -10,7 +10,7 @@ from safetensors.torch import load_model
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lightning_vqa.encoders.pretrained import load_transformer, quiet_loading, reduce_precision
+from lightning_vqa.encoders.pretrained import load_transformer, quicken, quiet_loading, reduce_precision
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
 from lightning_vqa.hardware import half_precision
@@ -150,7 +150,7 @@ def _transformer(spec: EncoderSpec, device: torch.device) -> Backbone:
     tower.use_head, tower.head = False, None
     projection = getattr(model, "visual_projection", nn.Identity())
     final_norm = getattr(tower, "post_layernorm", nn.Identity())
-    precision = reduce_precision(tower, device)
+    precision = quicken(tower, spec, device)
 
     def run(pixels: Tensor) -> dict[str, Tensor]:
         with precision:

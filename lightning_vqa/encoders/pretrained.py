@@ -10,10 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lightning_vqa.encoders.quantised import quantise
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
 from lightning_vqa.files import read_json
-from lightning_vqa.hardware import half_precision
+from lightning_vqa.hardware import gains_by_int8, half_precision
 
 
 def hub_file(spec: EncoderSpec, name: str) -> Path | None:
@@ -69,6 +70,8 @@ def load_transformer(spec: EncoderSpec, device: torch.device) -> Any:
             trust_remote_code=False,
             output_loading_info=True,
         )
+    if spec.int8 and model.config.model_type != "siglip":
+        raise UserError(f"The option int8 works only with SigLIP, and {spec.name} is not. Leave the option out.")
     if any(name.startswith("pooler.") for name in report["missing_keys"]):
         model.pooler = None
     _forbid(model, report["missing_keys"], spec)
@@ -84,6 +87,13 @@ def reduce_precision(network: nn.Module, device: torch.device, wanted: bool = Tr
             if isinstance(layer, nn.Linear | nn.Conv2d):
                 layer.to(dtype)
     return torch.autocast(device.type, dtype, enabled=enabled)
+
+
+def quicken(tower: nn.Module, spec: EncoderSpec, device: torch.device, last_token_only: bool = False) -> torch.autocast:
+    """Put a transformer in 8 bits if the spec allows that and the device gains by it, or else as `reduce_precision`."""
+    if in_int8 := spec.int8 and gains_by_int8(device):
+        quantise(tower, last_token_only)
+    return reduce_precision(tower, device, wanted=not in_int8)
 
 
 def as_stored(features: Tensor, spec: EncoderSpec) -> np.ndarray:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from lightning_vqa.chunking import chunks
 from lightning_vqa.encoders.pooling import Pooling
-from lightning_vqa.encoders.pretrained import as_stored, load_transformer, model_type, quiet_loading, reduce_precision
+from lightning_vqa.encoders.pretrained import as_stored, load_transformer, model_type, quicken, quiet_loading
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.hardware import fast_fp32
 
@@ -75,7 +75,7 @@ class SentenceEncoder:
         return run
 
     def _siglip(self, model: Any, tokenizer: Any) -> Callable[[list[str]], Tensor]:
-        precision = reduce_precision(model, self.device)
+        precision = quicken(model.text_model, self.spec, self.device, last_token_only=True)
 
         def run(texts: list[str]) -> Tensor:
             # SigLIP reads its last position, so it only works lower-cased and padded as in training.

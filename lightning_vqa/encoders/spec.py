@@ -19,6 +19,7 @@ class EncoderSpec:
     size: int = 0
     crop: bool = False
     half: bool = False
+    int8: bool = False
     conv: bool = False
     grid: int = 0
     kcnn: bool = False
@@ -50,6 +51,8 @@ class EncoderSpec:
         spec = cls(name, **values)
         if spec.grid and (spec.library != "transformers" or spec.kcnn):
             raise UserError(f"{text!r}: a patch grid needs SigLIP, CLIP or DINOv2, as in conf/encoders/siglip.yaml.")
+        if spec.int8 and spec.library != "transformers":
+            raise UserError(f"{text!r}: the option int8 works only with SigLIP. For this encoder there is half.")
         if spec.conv and spec.library == "transformers":
             raise UserError(f"{text!r}: the option conv needs a timm or torchvision backbone.")
         try:

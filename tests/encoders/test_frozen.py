@@ -13,9 +13,11 @@ from safetensors.torch import load_file, save_file
 from lightning_vqa.encoders import backbones
 from lightning_vqa.encoders.images import ImageEncoder
 from lightning_vqa.encoders.kcnn import FisherPooling, propose_boxes
+from lightning_vqa.encoders.quantised import Int8Linear
 from lightning_vqa.encoders.sentences import SentenceEncoder
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
+from lightning_vqa.hardware import gains_by_int8
 from tests.support.tiny_models import BACKBONE, BERT, CLIP, DINO, SIGLIP, VIT
 
 CPU = torch.device("cpu")
@@ -93,6 +95,32 @@ def test_a_text_vector_is_the_librarys_whatever_its_batch(name):
     assert_close(torch.from_numpy(ours[1:2]).float(), reference)
 
 
+@pytest.mark.skipif(not gains_by_int8(CPU), reason="this CPU does not use int8")
+def test_int8_features_are_near_the_exact_ones_whatever_their_batch():
+    exact, rounded = encode(f"{SIGLIP},grid=2"), encode(f"{SIGLIP},grid=2,int8")
+    texts = SentenceEncoder(EncoderSpec(SIGLIP, int8=True).pinned(), CPU)
+    rounded["text"], in_company = (torch.tensor(texts.encode(batch)[:1]).float() for batch in (["cat"], ["cat", "dog"]))
+    exact["text"] = torch.tensor(SentenceEncoder(EncoderSpec(SIGLIP).pinned(), CPU).encode(["cat"])).float()
+    for name in exact:
+        assert not torch.equal(rounded[name], exact[name])
+        assert_close(rounded[name].flatten(0, -2), exact[name].flatten(0, -2))
+    torch.testing.assert_close(in_company, rounded["text"], atol=2e-3, rtol=0)
+    assert texts.cache_name() != SentenceEncoder(EncoderSpec(SIGLIP).pinned(), CPU).cache_name()
+
+
+@pytest.mark.skipif(not gains_by_int8(CPU), reason="this CPU does not use int8")
+@pytest.mark.parametrize("width", [256, 80])
+@torch.no_grad()
+def test_int8_survives_a_huge_channel_a_huge_token_and_a_blank_one(width):
+    torch.manual_seed(0)
+    layer, inputs = torch.nn.Linear(width, 50), torch.randn(2, 6, width)
+    inputs[..., 7] = 30
+    inputs[0, 0] *= 1000
+    inputs[0, 1] = 0
+    exact = layer(inputs)
+    assert ((Int8Linear(layer)(inputs) - exact).norm(dim=-1) / exact.norm(dim=-1)).max() < 0.03
+
+
 def test_a_wide_picture_is_resized_whole():
     wide = Image.new("RGB", (900, 100))
     wide.paste("red", (0, 0, 90, 100))
@@ -109,6 +137,8 @@ def test_a_wide_picture_is_resized_whole():
         "torchvision/none",
         BERT,
         f"{BACKBONE},scale=9:1",
+        f"{BACKBONE},int8",
+        f"{DINO},int8",
     ],
 )
 def test_a_bad_encoder_is_a_clear_error(text):

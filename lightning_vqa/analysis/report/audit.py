@@ -111,7 +111,7 @@ def _suspects(audit: AuditFiles) -> Iterator[Grid]:
             for row in audit.suspects[:_LISTED_LABELS]
         ]
         header = ["Question", "Label", "Suggested", "Label's probability"]
-        note = "These are the labels that a probe finds least likely, and it may be wrong. See suspect_labels.csv."
+        note = "These are the labels that a probe doubts most, and it may be wrong. See suspect_labels.csv."
         yield Grid("Likely wrong labels", header, rows, note, text_columns=3, is_wide=True)
 
 
@@ -122,7 +122,14 @@ def _disagreements(audit: AuditFiles) -> Iterator[Grid]:
             for row in audit.disagreements[:_LISTED_LABELS]
         ]
         note = "Each pair asks nearly the same about one photo. See disagreements.csv."
-        yield Grid("Questions that disagree", ["Question", "Label"] * 2, rows, note, text_columns=4, is_wide=True)
+        yield Grid(
+            "Questions that disagree",
+            ["Question", "Label", "Other", "Its label"],
+            rows,
+            note,
+            text_columns=4,
+            is_wide=True,
+        )
 
 
 def _question(audit: AuditFiles, row: dict[str, Any], which: str = "") -> str | Link:

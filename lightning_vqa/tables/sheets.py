@@ -1,7 +1,6 @@
 """A table, whatever it was read from."""
 
 import json
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -82,11 +81,6 @@ class Sheet:
 
         columns = list(dict.fromkeys([*(name for name in self.columns if name not in used), *added]))
         return replace(self, columns=columns, read=reshaping(self.read), read_lightly=reshaping(self.skim), **changes)
-
-
-def column_key(name: object) -> str:
-    """A column's name in lower case, with underscores between its words."""
-    return re.sub(r"[\s_-]+", "_", as_text(name).casefold())
 
 
 def as_text(cell: Any) -> str:

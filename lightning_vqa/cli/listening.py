@@ -1,5 +1,6 @@
 """What the commands that listen on a port have in common."""
 
+import os
 import signal
 import socket
 
@@ -21,4 +22,9 @@ def check_port(host: str, port: int) -> None:
 
 def stop_cleanly_when_terminated() -> None:
     """Both servers clean up after Ctrl-C, but not after the signal with which Docker and systemd stop them."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    command = os.getpid()
+
+    def stop(*_: object) -> None:
+        raise KeyboardInterrupt if os.getpid() == command else SystemExit  # LitServe's forks inherit this.
+
+    signal.signal(signal.SIGTERM, stop)

@@ -10,6 +10,7 @@ from starlette.middleware.base import BaseHTTPMiddleware
 
 from lightning_vqa.inference import demo_texts
 from lightning_vqa.inference.model import VQAModel
+from lightning_vqa.messages import log
 
 _LARGEST_UPLOAD = "100mb"
 Upload = dict[str, Any] | None  # As Gradio sends it.
@@ -17,10 +18,13 @@ Upload = dict[str, Any] | None  # As Gradio sends it.
 
 def launch(model: VQAModel, name: str, uploads: Path, host: str, port: int | None) -> None:
     """Serve the page until interrupted. `uploads` is the folder in which Gradio puts the photos."""
-    _page(model, name, _Photos(uploads)).launch(
+    page = _page(model, name, _Photos(uploads))
+    _, address, _ = page.launch(
         server_name=host,
         server_port=port,
         share=False,
+        quiet=True,  # Gradio would advise sharing.
+        prevent_thread_lock=True,
         ssr_mode=False,
         footer_links=[],
         max_file_size=_LARGEST_UPLOAD,
@@ -28,6 +32,8 @@ def launch(model: VQAModel, name: str, uploads: Path, host: str, port: int | Non
         css_paths=Path(__file__).with_name("demo.css"),
         app_kwargs={"middleware": [Middleware(BaseHTTPMiddleware, dispatch=_keep_photos_out_of_caches)]},
     )
+    log.info(f"The demo is at {address.rstrip('/')}")
+    page.block_thread()
 
 
 class _Photos:

@@ -71,7 +71,7 @@ def spotlight(photo: bytes, attention: list[list[float]]) -> Image.Image:
     picture = open_picture(photo, _SHOWN_SIDE)
     picture.thumbnail((_SHOWN_SIDE, _SHOWN_SIDE))
     weights = np.array(attention) / np.max(attention)
-    mask = Image.fromarray((40 + 215 * weights).astype(np.uint8)).resize(picture.size, Image.Resampling.BICUBIC)
+    mask = Image.fromarray((60 + 195 * weights).astype(np.uint8)).resize(picture.size, Image.Resampling.BICUBIC)
     return Image.composite(picture, Image.new("RGB", picture.size), mask)
 
 

@@ -64,7 +64,7 @@ class AnswerAPI(litserve.LitAPI):
     def __init__(self, load: Callable[[], "VQAModel"], address: str, key: str | None, batch_size: int) -> None:
         super().__init__(max_batch_size=batch_size, batch_timeout=_BATCH_WAIT)
         self.load, self.address, self.key = load, address, key
-        self.mistakes = multiprocessing.get_context("spawn").SimpleQueue()  # Why the worker could not start.
+        self.mistakes, self._mistakes_in = multiprocessing.Pipe(duplex=False)  # Why the worker could not start.
 
     def setup(self, device: str) -> None:
         """Load the model and its encoders, so that a healthy server is ready to answer."""
@@ -72,7 +72,7 @@ class AnswerAPI(litserve.LitAPI):
             self.model = self.load()
             self.model.warm_up()
         except UserError as error:
-            self.mistakes.put(str(error))
+            self._mistakes_in.send(str(error))
             logging.disable()  # The worker ends here, and LitServe would log a traceback.
             raise
         log.info(f"Send questions to {self.address}/predict")
@@ -122,9 +122,9 @@ def serve(
     try:
         server.run(host, port, log_level="warning", generate_client_file=False, limit_concurrency=MOST_CONNECTIONS)
     except RuntimeError:
-        if api.mistakes.empty():
+        if not api.mistakes.poll():
             raise
-        raise UserError(api.mistakes.get()) from None
+        raise UserError(api.mistakes.recv()) from None
 
 
 def _refuse(_: Request, error: RequestValidationError) -> JSONResponse:

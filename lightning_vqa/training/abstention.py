@@ -17,7 +17,7 @@ from lightning_vqa.metrics.statistics import interval
 
 _FAMILIAR = 0.98  # The share of new photos, and of new questions, of the training kind that should pass.
 _FEWEST_PHOTOS, _MOST_PHOTOS, _FOLDS = 20, 2000, 5
-_MOST_AXES, _PHOTOS_AN_AXIS = 32, 10  # So few that no photo's features can be made from them.
+_MOST_AXES, _PHOTOS_AN_AXIS, _MOST_LEVERAGE = 32, 10, 0.5  # So that no axis describes one photo.
 _FEWEST_GROUPS = 2  # That use a word. The words of one photo or patient stay out of the model.
 _ALWAYS_FAMILIAR = 0.2  # One new word in five, even if every training question follows a template.
 _EXAMPLES, _GROUPS_AN_EXAMPLE = 4, 3
@@ -68,19 +68,20 @@ def _regions(prepared: Prepared, rows: np.ndarray, groups: np.ndarray) -> tuple[
     features, distances = pooled.of(images[one_a_photo]), np.empty(len(folds))
     for fold in range(_FOLDS):
         distances[folds == fold] = _gaussian(features[folds != fold]).distances(features[folds == fold])
-    limit = max(_limit(distances), 1.0)
-    region = _gaussian(features[distances <= limit])  # An odd photo would get an axis of its own.
-    return (region._replace(variances=region.variances * limit),)
+    region = _gaussian(features)
+    return (region._replace(variances=region.variances * max(_limit(distances), 1.0)),)
 
 
 def _gaussian(features: np.ndarray) -> Region:
-    """Probabilistic PCA (Tipping and Bishop, 1999)."""
+    """Probabilistic PCA (Tipping and Bishop, 1999), without any photo so odd that it would get an axis to itself."""
     vectors = directions(features)
     offsets, (count, width) = vectors - vectors.mean(0), vectors.shape
     rank = max(1, min(_MOST_AXES, count // _PHOTOS_AN_AXIS, width // 2))
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        _, lengths, axes = torch.svd_lowrank(offsets, rank)
+        shares, lengths, axes = torch.svd_lowrank(offsets, rank)  # [photos, axes], [axes], [width, axes]
+    if (odd := shares.square().sum(1).numpy() > _MOST_LEVERAGE).any() and count - odd.sum() >= _PHOTOS_AN_AXIS:
+        return _gaussian(features[~odd])
     rest = (offsets.square().sum() - lengths.square().sum()) / (width - len(lengths))
     return Region(vectors.mean(0), axes.T, (torch.cat([lengths.square(), rest[None]]) / count).clamp(1e-9))
 

@@ -61,11 +61,11 @@ def test_a_target_set_on_some_answers_holds_on_others(model):
 
 
 def test_a_target_marks_low_scores_and_is_saved(model, tmp_path):
-    trained = with_levels(model.trained, *calibrated_answers(0, 500), np.arange(500), np.ones(500, bool))
+    trained = with_levels(model.trained, *calibrated_answers(0, 5000), np.arange(5000), np.ones(5000, bool))
     model, photo, neither = type(model)(trained, "cpu"), samples.picture(0), ["ten", "dog", "gray", "10", "25", "7"]
     score = model.answer(photo, QUESTIONS[0], neither)[0]["score"]
     assert model.answer(photo, QUESTIONS[0], neither)[0]["abstain"] is None
-    assert model.set_target_accuracy(0.9).least_score > score
+    assert model.set_target_accuracy(0.7).least_score > score
     model.save_pretrained(tmp_path / "aimed")
     for own in model, from_pretrained(tmp_path / "aimed"):
         assert own.answer(photo, QUESTIONS[0], neither)[0]["abstain"] == "unsure"
@@ -73,7 +73,7 @@ def test_a_target_marks_low_scores_and_is_saved(model, tmp_path):
     for target, message in (0.9999, "highest `target_accuracy` is 0.9"), (90, "between 0 and 1"):
         with pytest.raises(UserError, match=message):
             model.set_target_accuracy(target)
-    assert model.trained.abstention.target_accuracy == 0.9
+    assert model.trained.abstention.target_accuracy == 0.7
 
 
 def test_predict_tells_the_share_answered_beside_its_json(mlp_run, tables, capsys):

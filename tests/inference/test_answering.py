@@ -73,7 +73,7 @@ def test_a_table_of_an_open_ended_model_uses_its_choices_and_marks_the_unsayable
 def test_a_zip_is_answered_from_the_cache_as_answer_batch_does(grounded_run, tmp_path, encoded_images, monkeypatch):
     rows, photos = samples.table_rows([3, 1, 2]), {f"images/{p}.png": samples.picture(p) for p in (1, 2, 3)}
     table = samples.write_csv(tmp_path / "t.csv", rows).read_bytes()
-    archive = samples.write_zip(tmp_path / "new.zip", photos | {"t.csv": table})
+    samples.write_zip(archive := tmp_path / "new.zip", photos | {"t.csv": table})
     images, questions = [photos[row["image"]] for row in rows], [row["question"] for row in rows]
     expected = from_pretrained(grounded_run).answer_batch(images, questions, [COLOURS] * len(rows))
     run("predict", grounded_run, archive)
@@ -81,7 +81,7 @@ def test_a_zip_is_answered_from_the_cache_as_answer_batch_does(grounded_run, tmp
     monkeypatch.delattr(SentenceEncoder, "encode")
     run("predict", grounded_run, archive, "--out", "again.jsonl")
     assert not encoded_images
-    assert [(row["prediction"], row["confidence"]) for row in records(tmp_path / "again.jsonl")] == [
+    assert [(row["prediction"], float(row["confidence"])) for row in records(tmp_path / "again.jsonl")] == [
         (best["answer"], pytest.approx(best["score"], abs=1e-3)) for best, *_ in expected
     ]
 

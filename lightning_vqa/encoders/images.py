@@ -14,7 +14,7 @@ from lightning_vqa.encoders.scans import Scale
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import require
 
-_VIEWS_A_THREAD, _MOST_VIEWS = 4, 32  # On a CPU, at 224 pixels.
+_VIEWS_A_THREAD, _MOST_VIEWS = 8, 16  # On a CPU, at 224 pixels.
 _ALWAYS_WHOLE = ("siglip", "siglip2", "clip", "dinov2", "dinov2_with_registers")  # No checkpoint lacks its pooler.
 
 

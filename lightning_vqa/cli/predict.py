@@ -1,5 +1,6 @@
 """Answer one question, or every row of a table."""
 
+import gc
 import json
 from pathlib import Path
 
@@ -37,8 +38,15 @@ def main(arguments: list[str]) -> None:
 
 
 def _answer_question(options: Namespace) -> None:
-    model = load(options)
-    answers = model.answer(options.image, options.question, options.choices, story=options.story, top_k=options.top_k)
+    gc.disable()  # Most of the time goes on imports, whose objects the collector would walk again and again.
+    try:
+        model = load(options)
+        answers = model.answer(
+            options.image, options.question, options.choices, story=options.story, top_k=options.top_k
+        )
+    finally:
+        gc.freeze()  # And once more at exit.
+        gc.enable()
     shown = [{key: value for key, value in found.items() if key != "attention"} for found in answers]
     text = json.dumps(shown, indent=2, ensure_ascii=False)
     print(text if printable(text) == text else json.dumps(shown, indent=2))  # JSON's own escapes keep it JSON.

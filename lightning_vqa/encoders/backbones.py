@@ -1,6 +1,7 @@
 """Pretrained image networks from timm, torchvision and transformers, behind one interface."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +11,11 @@ from safetensors.torch import load_model
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lightning_vqa.encoders.pretrained import load_transformer, quicken, quiet_loading, reduce_precision
+from lightning_vqa.encoders.pretrained import hub_file, load_transformer, quicken, quiet_loading, reduce_precision
+from lightning_vqa.encoders.resnets import FoldedResNet, is_plain_resnet
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
+from lightning_vqa.files import read_json
 from lightning_vqa.hardware import half_precision
 
 # What torchvision changes in these networks when it fetches their weights itself.
@@ -39,7 +42,12 @@ def load_backbone(spec: EncoderSpec, device: torch.device) -> Backbone:
     return {"timm": _timm, "torchvision": _torchvision, "transformers": _transformer}[spec.library](spec, device)
 
 
-def _timm(spec: EncoderSpec, device: torch.device) -> Backbone:
+def _timm_network(spec: EncoderSpec) -> tuple[nn.Module, dict[str, Any]]:
+    """The network without its classifier, and its preprocessing."""
+    config = read_json(file) if (file := hub_file(spec, "config.json")) else {}
+    if is_plain_resnet(config) and not spec.conv and (weights := hub_file(spec, "model.safetensors")):
+        with suppress(KeyError):  # A weight is missing, which timm will name.
+            return FoldedResNet(config["architecture"], weights), config["pretrained_cfg"]
     import timm
 
     name = f"local-dir:{spec.folder}" if spec.folder else f"hf-hub:{spec.name}@{spec.revision}"
@@ -49,9 +57,13 @@ def _timm(spec: EncoderSpec, device: torch.device) -> Backbone:
         reason = " ".join(str(error).split())[:300]
         raise UserError(f"timm cannot load {spec.name} ({reason}). Choose another `data.image_encoder`.") from error
     network.reset_classifier(0)
-    config = timm.data.resolve_model_data_config(network)
     if spec.conv:
         network.forward = network.forward_features
+    return network, timm.data.resolve_model_data_config(network)
+
+
+def _timm(spec: EncoderSpec, device: torch.device) -> Backbone:
+    network, config = _timm_network(spec)
     return Backbone(
         _convolutional(network, spec, device),
         spec.size or config["input_size"][-1],
@@ -110,7 +122,7 @@ def _convolutional(
     # On a CPU, bf16 throughout takes some ResNets below cosine 0.999 of fp32, so there it must be asked for.
     all_half = spec.half or device.type == "cuda"
     precision = reduce_precision(network, device, wanted=all_half)
-    if is_resnet and not all_half and half_precision(device):
+    if (is_resnet or isinstance(network, FoldedResNet)) and not all_half and half_precision(device):
         _halve_late_stages(network)
 
     def run(pixels: Tensor) -> dict[str, Tensor]:

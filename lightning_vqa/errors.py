@@ -7,6 +7,7 @@ _OPTIONAL_PACKAGES = {
     "cv2.ximgproc": "opencv-contrib-python-headless",
     "gradio": "gradio",
     "litserve": "litserve",
+    "peft": "peft",
     "sklearn": "scikit-learn",
 }
 

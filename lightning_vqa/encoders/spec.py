@@ -27,6 +27,7 @@ class EncoderSpec:
     rotations: int = 8
     scale: str = ""
     legacy: bool = False
+    tokens: bool = False
     # Where a model that was saved with its encoders keeps this one's files. It is no option: they are the same files.
     folder: Path | None = field(default=None, compare=False)
 
@@ -79,7 +80,7 @@ class EncoderSpec:
     @property
     def outputs(self) -> tuple[str, ...]:
         """The names of the features that it gives for an image."""
-        return ("patches",) if self.kcnn else ("pooled", "grid") if self.grid else ("pooled",)
+        return ("patches",) if self.kcnn else ("pooled", "grid") if self.grid or self.tokens else ("pooled",)
 
     @property
     def awaits_scale(self) -> bool:

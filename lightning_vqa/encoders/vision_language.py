@@ -7,6 +7,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from lightning_vqa.encoders.pretrained import quiet_loading
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
 from lightning_vqa.hardware import half_precision
@@ -16,6 +17,7 @@ SMOLVLM, LLAVA, QWEN = ("idefics3", "smolvlm"), ("llava",), ("qwen2_vl", "qwen2_
 TEXT_ONLY = ("llama", "qwen2", "qwen3")  # For a network that is not given the image.
 _SUPPORTED = "SmolVLM and Idefics3, LLaVA 1.5, Qwen2-VL and Qwen2.5-VL"
 _QWEN_SIDE = 448  # 256 tokens.
+_BY_HEADS = "lightning_vqa_heads"
 
 
 def load_config(spec: EncoderSpec) -> Any:
@@ -29,7 +31,7 @@ def load_config(spec: EncoderSpec) -> Any:
     if kind not in (*SMOLVLM, *LLAVA, *QWEN, *TEXT_ONLY):
         raise _unsupported(spec, f"is a model of type {kind!r}")
     if spec.size and kind not in QWEN:
-        raise UserError(f"{spec.name} sees photos at one size. Remove size={spec.size} from `data.image_encoder`.")
+        raise UserError(f"{spec.name} sees photos at one size. Remove size={spec.size} from `model.network.model`.")
     return transformers.AutoConfig.from_pretrained(spec.name, revision=spec.revision, trust_remote_code=False)
 
 
@@ -39,9 +41,17 @@ def load_model(spec: EncoderSpec) -> Any:
 
     config = load_config(spec)
     loader = AutoModelForCausalLM if config.model_type in TEXT_ONLY else AutoModelForImageTextToText
-    model = loader.from_pretrained(
-        spec.name, revision=spec.revision, config=config, dtype="auto", trust_remote_code=False
-    )
+    with quiet_loading():
+        model, report = loader.from_pretrained(
+            spec.name,
+            revision=spec.revision,
+            config=config,
+            dtype="auto",
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+    if report["missing_keys"]:
+        raise UserError(f"The checkpoint of {spec.name} lacks the weight {min(report['missing_keys'])}. Choose another.")
     return model.eval().requires_grad_(False)
 
 
@@ -60,8 +70,17 @@ def load_processor(spec: EncoderSpec) -> Any:
 def _unsupported(spec: EncoderSpec, reason: str) -> UserError:
     return UserError(
         f"{spec.name} {reason}, and the vision-language models that can be tuned are {_SUPPORTED}. "
-        "Choose one, such as `data.image_encoder=HuggingFaceTB/SmolVLM-500M-Instruct`."
+        "Choose one, such as `model.network.model=HuggingFaceTB/SmolVLM-500M-Instruct`."
     )
+
+
+def _attend_by_heads(
+    _layer: Any, query: Tensor, key: Tensor, value: Tensor, *_: Any, scaling: float, **__: Any
+) -> tuple[Tensor, None]:
+    """Attention over a whole tile. One head's scores stay in a CPU's cache, which beats the fused kernel threefold."""
+    heads = zip(*(part.flatten(0, 1) for part in (query * scaling, key, value)), strict=True)  # [patches, width]
+    mixed = torch.stack([(queries @ keys.T).softmax(-1) @ values for queries, keys, values in heads])
+    return mixed.view_as(query).transpose(1, 2), None
 
 
 class Tower:
@@ -77,6 +96,11 @@ class Tower:
         self._dtype = half_precision(device) or torch.float32
         self._model.to(device, self._dtype)
         self._device = device
+        if device.type == "cpu" and not self._is_qwen:
+            from transformers import AttentionInterface
+
+            AttentionInterface.register(_BY_HEADS, _attend_by_heads)
+            self._model.config.vision_config._attn_implementation = _BY_HEADS
         self.size: int = (spec.size or _QWEN_SIDE) if self._is_qwen else self._model.config.vision_config.image_size
 
     def prepare(self, picture: Image.Image) -> np.ndarray:

@@ -11,9 +11,10 @@ from tqdm.auto import tqdm
 
 from lightning_vqa.chunking import even_parts
 from lightning_vqa.data.corpus import Corpus
+from lightning_vqa.data.free_text import answer_vocabulary
 from lightning_vqa.data.preprocessing import ImageScaler, Preprocessing, Scaling, TextEncoder
 from lightning_vqa.data.questions import QuestionTable, TextIndex
-from lightning_vqa.data.vocabularies import UNKNOWN_WORD, AnswerVocabulary, extend
+from lightning_vqa.data.vocabularies import UNKNOWN_WORD, extend
 from lightning_vqa.encoders import kcnn, words
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.features.rows import Features
@@ -39,7 +40,7 @@ def fit_texts(
         start = replace(start, vocabulary=tuple(extend(start.vocabulary or [UNKNOWN_WORD], word_counts, reads.words)))
     if head:
         answers = {head.only: 1} if head.only else table.answer_counts(training)
-        known = start.answers or AnswerVocabulary(head.kind, [])
+        known = start.answers or answer_vocabulary(head.kind, [])
         start = replace(start, answers=known.fitted(answers, word_counts, head.size))
     return start
 

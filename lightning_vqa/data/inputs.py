@@ -85,7 +85,7 @@ class TextFeatures:
     def gather(self, items: np.ndarray, reads: Reads, most_words: int | None = MOST_WORDS) -> TextBatch:
         """These texts as part of a batch."""
         items, index = distinct(items)
-        texts = TextBatch(index)
+        texts = TextBatch(index, strings=[self.texts[text] for text in items.tolist()] if reads.strings else None)
         if reads.vectors:
             parts = [F.normalize(self._vectors(table, items)) for table in self.tables]
             texts.vectors = parts[0] if len(parts) == 1 else torch.cat(parts, 1)

@@ -33,6 +33,7 @@ class VQAData(LightningDataModule):
         train_on_val: The share of val's photos to train on as well.
         skip_bad_images: Go on without unreadable images. Their questions count as wrong.
         eval_batch_size: Questions in each batch of the other splits.
+        same_photo: The most questions about one photo that are shuffled as one. By default up to 8, by the batch size.
         task: The task to read the data for, where its rows differ between the two. By default the one that it suits.
     """
 
@@ -49,10 +50,13 @@ class VQAData(LightningDataModule):
         eval_batch_size: int = 1024,
         least_steps: int = 1,
         task: Literal["choices", "open"] | None = None,
+        same_photo: int | None = None,
     ) -> None:
         super().__init__()
         if min(batch_size, eval_batch_size, least_steps) < 1 or not 0 <= train_on_val < 1:
             raise UserError("`data.batch_size` must be positive, and `data.train_on_val` at least 0 and below 1.")
+        if same_photo is not None and same_photo < 1:
+            raise UserError("`data.same_photo` must be at least 1.")
         if root is None:
             self.source, self.root = find_source(EasyVQA() if source is None else source)
         elif source is None or isinstance(source, Source):
@@ -68,6 +72,7 @@ class VQAData(LightningDataModule):
         self.skip_bad_images = skip_bad_images
         self.eval_batch_size = eval_batch_size
         self.task = task
+        self.same_photo = same_photo
         self.hides_images = False
         self._given_splits: Splits | None = None
         self._corpora: dict[bool, Corpus] = {}

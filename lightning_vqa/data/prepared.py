@@ -87,7 +87,10 @@ def fit_steps(data: VQAData, network: Network, device: torch.device, start: Prep
         training = _trainable(corpus, data.splits["train"], np.ones(len(corpus.table), bool))
         blind = replace(start, image_encoder=None, fisher=None, scaler=None)
         return fitting.fit_texts(blind, corpus.table, training, network, names)
-    spec = start.image_encoder or encoding.new_image_encoder(data.image_encoder or data.source.image_encoder, reads)
+    if network.base_model and data.image_encoder:
+        encoding.check_same_image_encoder(start.image_encoder or network.base_model, data.image_encoder)
+    spec = start.image_encoder or network.base_model
+    spec = spec or encoding.new_image_encoder(data.image_encoder or data.source.image_encoder, reads)
     images, readable = _encode(data, corpus, spec, device)  # Before splitting, which then need not read them again.
     training = _trainable(corpus, data.splits["train"], readable)
     start = fitting.fit_texts(replace(start, image_encoder=images.spec), corpus.table, training, network, names)

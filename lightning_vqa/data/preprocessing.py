@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from lightning_vqa.data.free_text import answer_vocabulary
 from lightning_vqa.data.vocabularies import AnswerVocabulary
 from lightning_vqa.encoders.kcnn import FisherPooling
 from lightning_vqa.encoders.spec import EncoderSpec
@@ -96,5 +97,5 @@ class Preprocessing:
             scaler=ImageScaler(**under("scaler.")) if spec else None,
             text_encoders=tuple(text_encoder(*numbered) for numbered in enumerate(values["text_encoders"])),
             vocabulary=tuple(values["vocabulary"]),
-            answers=values["answers"] and AnswerVocabulary(**values["answers"]),
+            answers=values["answers"] and answer_vocabulary(**values["answers"]),
         )

@@ -93,7 +93,7 @@ class TrainingLoader(Loader):
         seed = self.sampler.seed, self.sampler.epoch
         self.sampler.epoch += 1  # For a loop that does not call `set_epoch`.
         # A batch still needs many photos, so small batches get shorter runs.
-        run_length = min(RUN_LENGTH, math.ceil(self.batch_size / 16))
+        run_length = self.data.same_photo or min(RUN_LENGTH, math.ceil(self.batch_size / 16))
         order = shuffle(self.rows, self.photos, np.random.default_rng(seed), run_length)
         for place, rows in enumerate(np.array_split(order, len(self))):
             yield Rows(self.data, self.split, rows, place, (*seed, place))

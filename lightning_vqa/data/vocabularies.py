@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 
@@ -78,7 +78,7 @@ class AnswerVocabulary:
                 for key, spelt in spellings.items()
             }
         )
-        return AnswerVocabulary(self.head, extend(known, counts, limit))
+        return replace(self, entries=extend(known, counts, limit))
 
     def encode(self, answer: str) -> list[int]:
         """The ids to train towards, or none if the head cannot say this answer."""

@@ -24,7 +24,7 @@ def load_config(spec: EncoderSpec) -> Any:
     """The model's configuration. A family that is not supported is refused before any weights are fetched."""
     import transformers
 
-    settings, _ = transformers.PreTrainedConfig.get_config_dict(spec.name, revision=spec.revision)
+    settings, _ = transformers.PreTrainedConfig.get_config_dict(spec.location, revision=spec.revision)
     kind = settings.get("model_type")
     if kind in LLAVA and (inner := settings.get("text_config", {}).get("model_type", "llama")) not in TEXT_ONLY:
         kind = f"{kind} on {inner}"  # Such as Pixtral, which lays a photo out in rows.
@@ -32,7 +32,7 @@ def load_config(spec: EncoderSpec) -> Any:
         raise _unsupported(spec, f"is a model of type {kind!r}")
     if spec.size and kind not in QWEN:
         raise UserError(f"{spec.name} sees photos at one size. Remove size={spec.size} from `model.network.model`.")
-    return transformers.AutoConfig.from_pretrained(spec.name, revision=spec.revision, trust_remote_code=False)
+    return transformers.AutoConfig.from_pretrained(spec.location, revision=spec.revision, trust_remote_code=False)
 
 
 def load_model(spec: EncoderSpec) -> Any:
@@ -43,7 +43,7 @@ def load_model(spec: EncoderSpec) -> Any:
     loader = AutoModelForCausalLM if config.model_type in TEXT_ONLY else AutoModelForImageTextToText
     with quiet_loading():
         model, report = loader.from_pretrained(
-            spec.name,
+            spec.location,
             revision=spec.revision,
             config=config,
             dtype="auto",
@@ -61,7 +61,7 @@ def load_processor(spec: EncoderSpec) -> Any:
 
     kind = load_config(spec).model_type
     loader = AutoTokenizer if kind in TEXT_ONLY else AutoProcessor
-    processor = loader.from_pretrained(spec.name, revision=spec.revision, trust_remote_code=False)
+    processor = loader.from_pretrained(spec.location, revision=spec.revision, trust_remote_code=False)
     if kind in SMOLVLM:
         processor.image_processor.do_image_splitting = False
     return processor

@@ -31,6 +31,7 @@ def files_of(trained: Trained, repo_id: str | None = None) -> dict[str, bytes]:
         STEPS: json.dumps(steps).encode(),
         WEIGHTS: serialise(trained.network.state_dict()),
         STEP_TENSORS: serialise(step_tensors),
+        **trained.network.extra_files(),
     } | {name: text.encode() for name, text in documents.items()}
 
 

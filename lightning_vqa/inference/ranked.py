@@ -57,7 +57,9 @@ class Ranked:
         found = map(Candidate, candidates.tolist(), texts, self.probabilities[questions, candidates].tolist())
         top: list[list[Candidate]] = [[] for _ in self.batch.rows]
         for question, candidate in zip(questions.tolist(), found, strict=True):
-            top[question].append(candidate)
+            # A language model may write one answer in two ways.
+            if self.ranking.written is None or all(candidate.text != other.text for other in top[question]):
+                top[question].append(candidate)
         return top
 
     def probabilities_of(self, answers: Sequence[Sequence[str]]) -> list[list[float | None]]:

@@ -5,6 +5,7 @@ from lightning_vqa.networks.baselines import AlwaysYes, NearestNeighbour, TypePr
 from lightning_vqa.networks.batch import Batch, Ranking
 from lightning_vqa.networks.classifier import Classifier
 from lightning_vqa.networks.grounded import GroundedAnswerer, GroundedScorer
+from lightning_vqa.networks.language.network import VLM
 from lightning_vqa.networks.lstms import DeepLSTM, JoinedLSTM, SentenceLSTM, StoryLSTM
 from lightning_vqa.networks.needs import Head, MultipleChoice, OpenEnded, Reads, Shapes
 from lightning_vqa.networks.scorers import MLP, Bilinear, Linear
@@ -25,6 +26,7 @@ BUILT_IN: dict[str, type[Network]] = {
         SentenceLSTM,
         StoryLSTM,
         TypePrior,
+        VLM,
     )
 }
 

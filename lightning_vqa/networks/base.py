@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from lightning_vqa.encoders.spec import EncoderSpec
+from lightning_vqa.errors import UserError
 from lightning_vqa.hardware import fast_fp32
 from lightning_vqa.networks.batch import Batch, Ranking, Targets, TextBatch, given
 from lightning_vqa.networks.losses import mask_padding, soft_target_loss
@@ -43,6 +45,14 @@ class NetworkModule(nn.Module, ABC):
     def choice_log_likelihoods(self, batch: Batch, answers: Targets) -> Tensor:
         """For a network that writes its answers, the log-probability of writing each of these, [pairs]."""
         raise NotImplementedError
+
+    def write_questions(self, batch: Batch, count: int, generator: torch.Generator) -> list[str]:
+        """Up to `count` random questions about the photo of a batch of one."""
+        raise UserError("Only a language model writes questions. Train one with `recipe=conf/vlm.yaml`.")
+
+    def extra_files(self) -> dict[str, bytes]:
+        """Files to save beside the weights for other libraries to read, by name."""
+        return {}
 
     def take_weights(self, earlier: "NetworkModule") -> None:
         """Start from a module of the same settings. New words and answers are rows after the earlier ones."""
@@ -83,6 +93,20 @@ class Network(ABC):
     def needs_choices(self) -> bool:
         """Whether the task is multiple-choice."""
         return isinstance(self.task, MultipleChoice)
+
+    @property
+    def follows_data(self) -> bool:
+        """Whether it does either task, and leaves the choice to `settled`."""
+        return False
+
+    @property
+    def base_model(self) -> EncoderSpec | None:
+        """The pretrained model that it adapts, which is then its image encoder too."""
+        return None
+
+    def settled(self, has_choices: bool) -> Self:
+        """The settings that a module is built from, with anything that these leave open decided."""
+        return self
 
     @property
     def holds_examples(self) -> bool:

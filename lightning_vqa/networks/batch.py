@@ -1,5 +1,6 @@
 """What a network is given, and what it returns. A batch holds each distinct image and text once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
@@ -17,6 +18,16 @@ def given(part: T | None) -> T:
     if part is None:
         raise ValueError("The batch lacks this part, because the network's `reads` and `task` do not ask for it.")
     return part
+
+
+def characters_of(text: str) -> list[int]:
+    """The ids of an answer, for a head that can write any text."""
+    return [ord(character) for character in text]
+
+
+def text_of(ids: Iterable[int]) -> str:
+    """The inverse of `characters_of`, less any padding."""
+    return "".join(chr(character) for character in ids if character > END)
 
 
 def spread(distinct: Tensor, index: Tensor) -> Tensor:
@@ -42,11 +53,17 @@ class TextBatch(Tensors):
     vectors: Tensor | None = None  # [texts, width]; each encoder's part has unit length.
     words: PackedSequence | None = None
     word_vectors: Tensor | None = None  # In the order of `words.data`.
+    strings: list[str] | None = None  # [texts]
 
     @property
     def each(self) -> Tensor:
         """A vector for each question, [questions, width], or for each choice, [questions, choices, width]."""
         return spread(given(self.vectors), self.index)
+
+    @property
+    def each_string(self) -> list[str]:
+        """Each question's text."""
+        return [given(self.strings)[text] for text in self.index.tolist()]
 
 
 @dataclass
@@ -78,7 +95,7 @@ class Targets(Tensors):
     """Distinct pairs of a question and an answer that the head can express."""
 
     question: Tensor  # [pairs]
-    ids: Tensor  # [pairs, length], padded with -1. Only the decoder's are longer than one.
+    ids: Tensor  # [pairs, length], padded with -1. Only written answers are longer than one.
     weight: Tensor  # [pairs]: its share of all the answers in the batch.
 
 

@@ -12,7 +12,7 @@ from lightning_vqa.networks.base import Network, NetworkModule
 from lightning_vqa.networks.batch import Batch, Ranking, Targets, TextBatch, given, spread
 from lightning_vqa.networks.heads import Decoder, SoftmaxHead
 from lightning_vqa.networks.layers import INPUT_SCALE, Dropout
-from lightning_vqa.networks.needs import Head, HeadKind, OpenEnded, Reads, Shapes, Task
+from lightning_vqa.networks.needs import Head, OpenEnded, Reads, Shapes, Task, WordHead
 from lightning_vqa.networks.recurrent import Recurrence, final_states, last_state, owners, select, with_data
 
 
@@ -32,7 +32,7 @@ class Answerer(Network):
     """
 
     inputs: Literal["Q", "Q+I"] = "Q+I"
-    head: HeadKind = "whole"
+    head: WordHead = "whole"
     answers: int = 3000
     vocabulary: int = 20_000
     beams: int = 3

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-HeadKind = Literal["word", "whole", "decoder"]
+WordHead = Literal["word", "whole", "decoder"]
+HeadKind = Literal[WordHead, "text"]
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Reads:
         vectors: One frozen vector for each text.
         words: The size of the vocabulary, if texts are read word by word.
         word_vectors: A frozen vector for each of those words.
+        strings: The texts themselves, for a network with a tokenizer of its own.
     """
 
     question: bool = True
@@ -27,6 +29,7 @@ class Reads:
     vectors: bool = True
     words: int = 0
     word_vectors: bool = False
+    strings: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Head:
     """The vocabulary that a network answers from, which is fitted on the training answers.
 
     Args:
-        kind: Whole answers, single words, or the words that a decoder writes.
+        kind: Whole answers, single words, the words that a decoder writes, or any text, whose ids are characters.
         size: The most entries.
         only: One answer to use in place of the training answers.
         vectors: Whether `prime` is given the entries' text vectors.

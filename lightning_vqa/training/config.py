@@ -112,7 +112,7 @@ class Settings:
 
     def make_data(self, network: Network | None = None) -> VQAData:
         """The data, read for this network's task."""
-        task: Any = network and ("choices" if network.needs_choices else "open")
+        task: Any = None if not network or network.follows_data else "choices" if network.needs_choices else "open"
         return VQAData(**self.instantiate("data"), task=task)
 
     def dump(self) -> str:

@@ -97,6 +97,8 @@ class VQAModule(LightningModule):
             steps: Steps that were fitted for another network on the same rows, to start from.
         """
         earlier, device = self._trained, device or default_device()
+        self.settings = self.settings.settled(data.corpus.choices)
+        self.hparams["network"] = config_of(self.settings)
         with torch.random.fork_rng(devices=[]):  # So that the first weights do not depend on what is cached.
             start = steps or (earlier.preprocessing if earlier else Preprocessing())
             prepared = prepare(data, self.settings, device, fit_steps(data, self.settings, device, start))

@@ -9,7 +9,7 @@ from lightning_vqa.data.sampling import current_seed
 from lightning_vqa.sources import Source
 
 _MODEL_OPTIONS = ("network", "optimizer", "learning_rate", "weight_decay", "schedule", "patience")
-_DATA_OPTIONS = ("image_scaling", "batch_size", "least_steps", "train_on_val", "skip_bad_images")
+_DATA_OPTIONS = ("image_scaling", "batch_size", "least_steps", "same_photo", "train_on_val", "skip_bad_images")
 
 
 def portable_recipe(model: Mapping[str, Any], data: VQAData, steps: Preprocessing, fine_tuned: bool) -> dict[str, Any]:

@@ -40,7 +40,7 @@ class Pair:
     def __init__(self, encoder, folder, sees=True):
         spec = EncoderSpec.parse(encoder).pinned()
         torch.manual_seed(0)
-        self.model, self.chat = AdaptedModel(spec, 4, None, 0.0), Chat(load_processor(spec), PROMPT, sees)
+        self.model, self.chat = AdaptedModel(spec, 4, None, 0.0), Chat(load_processor(spec), PROMPT)
         for weight in self.model.adapters.parameters():
             torch.nn.init.normal_(weight, std=0.1)
         for name, content in self.model.peft_files().items():
@@ -87,7 +87,7 @@ def test_writing_gives_what_generate_does(pair, beams):
 @torch.no_grad()
 def test_a_kept_opening_changes_nothing_however_often_it_is_used(pair):
     reader = Reader(pair.model, 70)
-    kept, expected = reader.after(pair.chat.opening(pair.photos[0])), log_likelihoods(reader, pair.texts)
+    kept, expected = reader.after([pair.chat.opening(pair.photos[0])]), log_likelihoods(reader, pair.texts)
     for _ in range(2):
         torch.testing.assert_close(log_likelihoods(kept, pair.texts), expected, rtol=1e-5, atol=1e-4)
 

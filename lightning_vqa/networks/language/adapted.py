@@ -44,6 +44,9 @@ class AdaptedModel:
         targets = [name for name, layer in model.named_modules() if layer in adapted and isinstance(layer, nn.Linear)]
         config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, lora_dropout=dropout, target_modules=targets)
         self._peft = peft.get_peft_model(model, config, revision=spec.revision)
+        saved = self._peft.peft_config["default"]
+        saved.base_model_name_or_path = spec.name
+        saved.target_modules = sorted(saved.target_modules)  # A set would be saved in another order each time.
         self.adapters = nn.ModuleList()
         for layer in map(model.get_submodule, targets):
             parts = {"dropout": layer.lora_dropout, "down": layer.lora_A, "up": layer.lora_B}
@@ -51,8 +54,8 @@ class AdaptedModel:
             layer.forward = partial(_adapt, layer.base_layer, adapter, layer.scaling["default"])
             self.adapters.append(adapter)
 
-    def follow_adapters(self) -> None:
-        """Hold the frozen weights on the adapters' device, and in the precision that is in force.
+    def follow_adapters(self) -> bool:
+        """Hold the frozen weights on the adapters' device, and in the precision in force. True if that moved them.
 
         Autocast would otherwise cast them again at every step. Without it, a CPU computes in fp32 and a GPU, whose
         memory is short, in the published precision.
@@ -63,12 +66,13 @@ class AdaptedModel:
         else:
             dtype = torch.float32 if device.type == "cpu" else self._published_dtype
         if (device, dtype) == (self.device, self.dtype):
-            return
+            return False
         with torch.inference_mode(False):  # Training may come next.
             for weight, published in self._published.items():
                 weight.data = published.to(device, dtype)
             self.decoder.to(device)
         self.device, self.dtype = device, dtype
+        return True
 
     def photo(self, tokens: Tensor) -> Photo:
         """A photo's tokens [tokens, width], laid out as this model expects."""

@@ -43,16 +43,18 @@ class Reading:
 
 @dataclass
 class Reader:
-    """Plants paths in trees of at most `limit` tokens. With an `opening`, that is not read again."""
+    """Plants paths in trees of at most `limit` tokens to be read. An `opening` is not read again, and does not count."""
 
     model: AdaptedModel
     limit: int
     opening: Reading | None = None
 
-    def after(self, path: Path) -> "Reader":
-        """A reader that has already read this path."""
-        opening = Reading(self.model, PrefixTree())
-        opening.tree.add(path)
+    def after(self, paths: Sequence[Path]) -> "Reader":
+        """A reader that has already read these paths too, or this one if they do not all fit in a tree."""
+        tree, planted = next(self.plant(paths))
+        if len(planted) < len(paths) or len(tree) > self.limit:
+            return self
+        opening = self.begin(tree)
         opening.catch_up()
         return Reader(self.model, self.limit, opening)
 
@@ -63,7 +65,8 @@ class Reader:
                 f"A question with its photo and answer is {longest:,} tokens long, and the language model reads at "
                 f"most {self.model.context:,}. Shorten it."
             )
-        return plant(paths, self.limit, spare, self.opening.tree if self.opening else None)
+        stem = self.opening.tree if self.opening else PrefixTree()
+        return plant(paths, len(stem) + self.limit, spare, stem)
 
     def begin(self, tree: PrefixTree) -> Reading:
         """A reading of one of the trees from `plant`."""

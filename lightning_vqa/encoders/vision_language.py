@@ -51,7 +51,9 @@ def load_model(spec: EncoderSpec) -> Any:
             output_loading_info=True,
         )
     if report["missing_keys"]:
-        raise UserError(f"The checkpoint of {spec.name} lacks the weight {min(report['missing_keys'])}. Choose another.")
+        raise UserError(
+            f"The checkpoint of {spec.name} lacks the weight {min(report['missing_keys'])}. Choose another."
+        )
     return model.eval().requires_grad_(False)
 
 

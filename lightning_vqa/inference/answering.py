@@ -50,6 +50,14 @@ class Answerer:
                         answer["attention"] = attention
                 yield [answer for _, answer in best]
 
+    def questions(self, row: Asked, count: int, seed: int) -> list[str]:
+        """Up to `count` different questions that the network writes about a row's image."""
+        batch = self._batcher([row]).batch(np.arange(1)).to(self.device)
+        with torch.autocast(self.device.type, enabled=False):
+            # More than are wanted, because likely questions come up again and again.
+            written = self.trained.network.write_questions(batch, 3 * count, torch.Generator().manual_seed(seed))
+        return list(dict.fromkeys(filter(None, written)))[:count]
+
     def _candidates(self, ranked: Ranked, rows: Sequence[Asked], top_k: int | None) -> list[list[_Placed]]:
         if self.trained.settings.needs_choices:
             return [

@@ -25,6 +25,7 @@ from lightning_vqa.inference.recent import ImageInput, RecentImages, RecentTexts
 from lightning_vqa.inference.trained import Trained
 from lightning_vqa.networks import Network
 
+_MOST_SUGGESTIONS = 50
 _BATCH_SIZE = 256
 
 
@@ -135,6 +136,25 @@ class VQAModel:
         """Load the frozen encoders now, which otherwise happens at the first question."""
         choices = ["yes", "no"] if self.settings.needs_choices else None
         self.answer(Image.radial_gradient("L"), "Is it ready?", choices, story="It is.")
+
+    def suggest(self, image: ImageInput, count: int = 5, *, seed: int = 0) -> list[dict[str, Any]]:
+        """Up to `count` questions about an image in the style of the training data, each with its answer and score.
+
+        It takes an open-ended language model. Nobody has checked the pairs, so each has `"written_by": "model"`.
+        """
+        if not 1 <= count <= _MOST_SUGGESTIONS:
+            raise UserError(f"`count` must be from 1 to {_MOST_SUGGESTIONS}.")
+        if self.settings.needs_choices or not self.settings.base_model:
+            raise UserError(
+                "Only an open-ended language model suggests questions. Train one with `recipe=conf/vlm.yaml` and "
+                "`model.network.choices=false`."
+            )
+        (row,) = checked(self.settings, [image], ["?"], None, None)
+        with self._lock, torch.inference_mode():
+            questions = self._answerer.questions(row, count, seed)
+        answers = self.answer_batch([image] * len(questions), questions)
+        pairs = zip(questions, answers, strict=True)
+        return [{"question": question, **best, "written_by": "model"} for question, (best, *_) in pairs]
 
     def set_target_accuracy(self, accuracy: float | None) -> Level | None:
         """Mark answers as unsure, so that this share of the others is right. The target is saved with the model.

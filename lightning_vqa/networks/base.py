@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lightning_vqa.encoders.spec import EncoderSpec
-from lightning_vqa.errors import UserError
 from lightning_vqa.hardware import fast_fp32
 from lightning_vqa.networks.batch import Batch, Ranking, Targets, TextBatch, given
 from lightning_vqa.networks.losses import mask_padding, soft_target_loss
@@ -47,8 +46,8 @@ class NetworkModule(nn.Module, ABC):
         raise NotImplementedError
 
     def write_questions(self, batch: Batch, count: int, generator: torch.Generator) -> list[str]:
-        """Up to `count` random questions about the photo of a batch of one."""
-        raise UserError("Only a language model writes questions. Train one with `recipe=conf/vlm.yaml`.")
+        """For a language model, up to `count` random questions about the photo of a batch of one."""
+        raise NotImplementedError
 
     def extra_files(self) -> dict[str, bytes]:
         """Files to save beside the weights for other libraries to read, by name."""

@@ -12,7 +12,7 @@ from lightning_vqa.training.cross_validation import is_small
 
 _PHOTOS_A_CORE_HOUR = {torch.bfloat16: 16_000, None: 5_000}  # SigLIP, on a CPU with and without bf16.
 _MOST_HOURS = 2
-_BATCHING = ("batch_size", "least_steps", "same_photo", "same_photo")
+_BATCHING = ("batch_size", "least_steps", "same_photo")
 
 
 class Choice(NamedTuple):

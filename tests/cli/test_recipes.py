@@ -11,7 +11,8 @@ from tests.support.commands import PROJECT, fit, predictions_of, run
 from tests.support.tiny_models import BACKBONE, BERT, CLIP, DINO, SIGLIP
 
 CONF = PROJECT / "conf"
-RECIPES = [path for path in sorted([*CONF.glob("*.yaml"), *CONF.glob("paper/*/*.yaml")]) if path.stem != "sweep"]
+ELSEWHERE = ("sweep", "vlm")  # Each has tests of its own.
+RECIPES = [path for path in sorted([*CONF.glob("*.yaml"), *CONF.glob("paper/*/*.yaml")]) if path.stem not in ELSEWHERE]
 STAND_INS = {
     "google/siglip-base-patch16-224": SIGLIP,
     "openai/clip-vit-base-patch32": CLIP,

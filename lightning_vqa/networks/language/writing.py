@@ -70,16 +70,19 @@ def sample(
 ) -> list[list[int]]:
     """Up to `count` random continuations of a path. Those that do not end within `length` tokens are dropped."""
     ((reading, planted),) = reader.read([path])
-    growing: list[tuple[int, list[int]]] = [(planted[0][-1], [])] * count
-    finished = []
+    growing = {draw: (planted[0][-1], list[int]()) for draw in range(count)}  # Each with its last node.
+    finished = {}
     for _ in range(length):
         if not growing:
             break
-        probabilities = reading.predict([node for node, _ in growing]).exp().cpu()
+        probabilities = reading.predict([node for node, _ in growing.values()]).exp().cpu()
         # Tokens far behind the likeliest are each rare, but between them they would spoil most sentences.
         plausible = probabilities * (probabilities >= _PLAUSIBLE * probabilities.amax(-1, keepdim=True))
         drawn = torch.multinomial(plausible, 1, generator=generator)[:, 0].tolist()
-        grown = [(node, [*tokens, token]) for (node, tokens), token in zip(growing, drawn, strict=True)]
-        finished += [tokens for _, tokens in grown if ends(tokens[-1])]
-        growing = [(reading.tree.add(tokens[-1:], node)[0], tokens) for node, tokens in grown if not ends(tokens[-1])]
-    return finished
+        earlier, growing = growing, {}
+        for (draw, (node, tokens)), token in zip(earlier.items(), drawn, strict=True):
+            if ends(token):
+                finished[draw] = [*tokens, token]
+            else:
+                growing[draw] = reading.tree.add([token], node)[0], [*tokens, token]
+    return [finished[draw] for draw in sorted(finished)]  # In the order of finishing, short ones would come first.

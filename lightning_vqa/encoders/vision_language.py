@@ -7,9 +7,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from lightning_vqa.encoders.pretrained import quiet_loading
+from lightning_vqa.encoders.pretrained import hub_file, quiet_loading
 from lightning_vqa.encoders.spec import EncoderSpec
 from lightning_vqa.errors import UserError
+from lightning_vqa.files import read_json
 from lightning_vqa.hardware import half_precision
 
 # By `model_type`. In each of these, a photo reaches the language model as input embeddings and in no other way.
@@ -24,7 +25,8 @@ def load_config(spec: EncoderSpec) -> Any:
     """The model's configuration. A family that is not supported is refused before any weights are fetched."""
     import transformers
 
-    settings, _ = transformers.PreTrainedConfig.get_config_dict(spec.location, revision=spec.revision)
+    config = hub_file(spec, "config.json")
+    settings = read_json(config) if config else {}
     kind = settings.get("model_type")
     if kind in LLAVA and (inner := settings.get("text_config", {}).get("model_type", "llama")) not in TEXT_ONLY:
         kind = f"{kind} on {inner}"  # Such as Pixtral, which lays a photo out in rows.

@@ -4,6 +4,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -23,7 +24,7 @@ ENCODERS, SIZES = "encoders", "sizes.json"
 _PLAIN_FILES = (".json", ".txt", ".model", ".jinja", ".md", ".safetensors")  # No pickle, and no code.
 
 
-def save_encoders(steps: Preprocessing, model_folder: Path) -> None:
+def save_encoders(steps: Preprocessing, model_folder: Path, base_model: EncoderSpec | None = None) -> None:
     """Copy each encoder's files. Their list is written last, so a copy that was cut short is never used."""
     root, cpu = model_folder / ENCODERS, torch.device("cpu")
     texts = [encoder for encoder in steps.text_encoders if isinstance(encoder, EncoderSpec)]
@@ -32,24 +33,25 @@ def save_encoders(steps: Preprocessing, model_folder: Path) -> None:
         ImageEncoder(steps.image_encoder, cpu).load()
     for spec in texts:
         SentenceEncoder(spec, cpu).encode(["a"])
-    specs = {_folder_name(spec): spec for spec in [steps.image_encoder, *texts] if spec}
+    specs = {_folder_name(spec): spec for spec in [base_model, steps.image_encoder, *texts] if spec}
     files = [file for name, spec in specs.items() for file in _copy(spec, root / name)]
     write_json(root / SIZES, {file.relative_to(root).as_posix(): file.stat().st_size for file in files})
 
 
-def with_saved_encoders(steps: Preprocessing, model_folder: Path) -> Preprocessing:
-    """The steps, with each encoder that was saved in this folder to be loaded from it."""
-    root = model_folder.absolute() / ENCODERS
-    if not (root / SIZES).exists():
-        return steps
+def located(spec: EncoderSpec, model_folder: Path | None) -> EncoderSpec:
+    """The encoder, to be loaded from this model's folder if it was saved there."""
+    if not (model_folder and ((root := model_folder.absolute() / ENCODERS) / SIZES).exists()):
+        return spec
     for name, size in read_json(root / SIZES).items():
         if not (root / name).is_file() or (root / name).stat().st_size != size:
             raise UserError(f"{root / name} is missing or cut off. Copy the model's whole folder again.")
+    folder = root / _folder_name(spec)
+    return replace(spec, folder=folder) if folder.is_dir() else spec
 
-    def saved(spec: EncoderSpec) -> EncoderSpec:
-        folder = root / _folder_name(spec)
-        return replace(spec, folder=folder) if folder.is_dir() else spec
 
+def with_saved_encoders(steps: Preprocessing, model_folder: Path) -> Preprocessing:
+    """The steps, with each encoder that was saved in this folder to be loaded from it."""
+    saved = partial(located, model_folder=model_folder)
     texts = tuple(saved(encoder) if isinstance(encoder, EncoderSpec) else encoder for encoder in steps.text_encoders)
     return replace(steps, image_encoder=steps.image_encoder and saved(steps.image_encoder), text_encoders=texts)
 

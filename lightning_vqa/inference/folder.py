@@ -73,7 +73,7 @@ def load_model(
     fetch = folder.joinpath if folder else remote.fetcher(str(folder_or_id), revision, token)
     try:
         with torch.random.fork_rng(devices=[]):  # Building draws first weights, which must not move the user's seed.
-            trained = Trained.from_description(_read_description(fetch, str(folder_or_id)), own_network)
+            trained = Trained.from_description(_read_description(fetch, str(folder_or_id)), own_network, folder=folder)
         trained.network.load_state_dict(load_file(fetch(WEIGHTS)), strict=True)
     except (FileNotFoundError, json.JSONDecodeError, KeyError, RuntimeError, SafetensorError, TypeError) as error:
         raise UserError(f"The model {folder_or_id} is incomplete or damaged: {error}") from error

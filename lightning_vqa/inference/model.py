@@ -179,7 +179,7 @@ class VQAModel:
         """
         save_model(self.trained, Path(folder).expanduser(), overwrite)
         if with_encoders:
-            save_encoders(self.trained.preprocessing, Path(folder).expanduser())
+            save_encoders(self.trained.preprocessing, Path(folder).expanduser(), self.settings.base_model)
 
     def push_to_hub(self, repo_id: str, *, private: bool = True, token: str | None = None) -> str:
         """Upload the model and its card, and return the repo's address."""

@@ -1,12 +1,14 @@
 """A trained network with all that it needs to answer, and its form as plain values and tensors."""
 
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from torch import Tensor
 
 from lightning_vqa.data.preprocessing import Preprocessing
 from lightning_vqa.inference.abstention import Abstention
+from lightning_vqa.inference.bundle import located
 from lightning_vqa.networks import Network, NetworkModule, Shapes
 from lightning_vqa.networks.names import name_of, network_named
 
@@ -52,14 +54,23 @@ class Trained:
 
     @classmethod
     def from_description(
-        cls, description: Description, own_network: type[Network] | None = None, reusable: "Trained | None" = None
+        cls,
+        description: Description,
+        own_network: type[Network] | None = None,
+        reusable: "Trained | None" = None,
+        folder: Path | None = None,
     ) -> "Trained":
-        """With weights that are yet to be loaded: into a new network, or that of `reusable` if it is the same."""
+        """With weights that are yet to be loaded: into a new network, or that of `reusable` if it is the same.
+
+        A base model that was saved in the model's `folder` is loaded from there.
+        """
         config = description.config
         settings = network_named(config["network"], own_network)(**config["settings"])
         shapes = Shapes(**config["shapes"] | {"texts": tuple(config["shapes"]["texts"])})
         if reusable and (reusable.settings.options, reusable.shapes) == (settings.options, shapes):
             network = reusable.network
+        elif settings.base_model:
+            network = settings.build_on(located(settings.base_model, folder), shapes)
         else:
             network = settings.build(shapes)
         preprocessing = Preprocessing.restore(description.steps, description.step_tensors)

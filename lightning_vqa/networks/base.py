@@ -103,6 +103,10 @@ class Network(ABC):
         """The pretrained model that it adapts, which is then its image encoder too."""
         return None
 
+    def build_on(self, base_model: EncoderSpec, shapes: Shapes) -> NetworkModule:
+        """`build`, from this copy of its `base_model`."""
+        raise NotImplementedError
+
     def settled(self, has_choices: bool) -> Self:
         """The settings that a module is built from, with anything that these leave open decided."""
         return self

@@ -30,7 +30,9 @@ def publish_all(server, folder):
     builders = {IDEFICS: _smol, SMOLVLM: _smol, LLAVA: _llava, QWEN2: _qwen, QWEN25: _qwen, TEXT_ONLY: _text_only}
     for name, build in builders.items():
         torch.manual_seed(0)
-        for part in build(name):
+        model, processor = build(name)
+        model.lm_head.weight.data *= 3  # Or, with this layer frozen, it could never be sure of a token.
+        for part in (model, processor):
             part.save_pretrained(folder / name)
         server.publish(name, folder / name)
 

@@ -42,7 +42,11 @@ def weights(run):
 
 @pytest.fixture(scope="module")
 def tuned(tables, tmp_path_factory):
-    options = OPEN | {"trainer.max_epochs": 20, "blind_baseline": True, "model.network.question_weight": 0.3}
+    options = OPEN | {
+        "trainer.max_epochs": 16,
+        "trainer.check_val_every_n_epoch": 8,
+        "model.network.question_weight": 0.3,
+    }
     return fit(tables, tmp_path_factory.mktemp("vlm") / "run", options).run
 
 
@@ -63,7 +67,6 @@ def test_tuning_learns_from_the_image_and_reloads_to_the_same_answers(tuned, tab
     metrics = metrics_of(tuned)
     assert metrics["test/accuracy"] == 1
     assert metrics["test/zero_shot_accuracy"] == 0
-    assert metrics["test/blind_accuracy"] == 0.25
     assert evaluate(tuned)["test/accuracy"] == 1
     model = from_pretrained(tuned)
     for row in predictions_of(tuned)[::3]:
@@ -96,6 +99,17 @@ def test_only_the_adapters_are_saved_and_they_travel_through_the_hub(tuned, tabl
     model.save_pretrained(tuned / "model")  # The same bytes again, or it would refuse.
     model.push_to_hub("someone/vlm", token=TOKEN)
     assert from_pretrained("someone/vlm", token=TOKEN).answer(photo, QUESTION) == model.answer(photo, QUESTION)
+
+
+def test_a_folder_with_its_encoders_needs_no_hub(tuned, tables, tmp_path, monkeypatch):
+    model, photo = from_pretrained(tuned), tables / "images/41.png"
+    model.save_pretrained("whole", with_encoders=True)
+    expected = model.answer(photo, QUESTION)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert from_pretrained("whole").answer(photo, QUESTION) == expected
+    with pytest.raises(UserError, match="Could not get"):
+        from_pretrained(tuned)
 
 
 def test_a_further_question_does_not_read_the_photo_again(tuned, tables, tokens_read):
@@ -134,7 +148,8 @@ def test_suggestions_are_in_the_style_of_the_data_and_marked(tuned, tables, mlp_
 
 
 def test_no_epochs_give_the_model_as_it_came_and_choices_follow_the_data(tables, tmp_path):
-    model = fit(tables, tmp_path / "run", {"trainer.max_epochs": 0})
+    model = fit(tables, tmp_path / "run", {"trainer.max_epochs": 0, "blind_baseline": True})
+    assert model.metrics["test/blind_accuracy"] == 0.25
     assert model.settings.needs_choices
     assert model.metrics["test/accuracy"] == model.metrics["test/zero_shot_accuracy"]
     assert not any(adapter["up"].weight.any() for adapter in from_pretrained("run").network.adapters)
@@ -147,12 +162,12 @@ def test_validation_may_prefer_the_model_as_it_came(tables, tmp_path):
 
 
 def test_choices_are_learned_in_folds(tables, tmp_path):
-    metrics = fit(tables / "train.csv", tmp_path / "run", {"trainer.max_epochs": 12}, folds=2).metrics
+    metrics = fit(tables / "train.csv", tmp_path / "run", {"trainer.max_epochs": 6}, folds=2).metrics
     assert metrics["test/accuracy"] > 0.7 > metrics["test/zero_shot_accuracy"]
 
 
 def test_a_resumed_run_ends_with_the_same_weights(tables, tmp_path, monkeypatch):
-    options, step = {"model.network.dropout": 0.1, "trainer.max_epochs": 6}, VQAModule.training_step
+    options, step = {"model.network.dropout": 0.1, "trainer.max_epochs": 4}, VQAModule.training_step
     assert fit(tables, tmp_path / "whole", options).metrics["best_epoch"] > 1
     with monkeypatch.context() as crash, pytest.raises(ZeroDivisionError):
         crash.setattr(

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from lightning_vqa.encoders.spec import EncoderSpec
@@ -42,7 +41,8 @@ class VLMModule(NetworkModule):
         asked = self._asked(batch)
         if batch.choices:
             likelihoods = log_likelihoods(self._reader(asked), self._choices(batch, asked))
-            return Ranking(_by_question(likelihoods, batch.choices.offered))
+            offered = batch.choices.offered
+            return Ranking(likelihoods.new_full(offered.shape, -torch.inf).masked_scatter(offered, likelihoods))
         paths = [self.chat.asking(*own) for own in asked]
         found = write(self._reader(asked), paths, self.settings.beams, self.settings.answer_tokens, self.chat.end)
         logits = torch.tensor([[beam.log_probability for beam in beams] for beams in found])
@@ -51,17 +51,15 @@ class VLMModule(NetworkModule):
         return Ranking(logits, written.unflatten(0, logits.shape)).to(self.model.device)
 
     def loss(self, batch: Batch) -> Tensor:
-        asked, weight = self._asked(batch), self.settings.question_weight
-        answers = self._choices(batch, asked) if batch.choices else self._answers(given(batch.targets), asked)
+        if batch.choices:
+            return super().loss(batch)
+        asked, targets, weight = self._asked(batch), given(batch.targets), self.settings.question_weight
+        answers = self._answers(targets, asked)
         questions = [self.chat.question(*own) for own in asked] if weight else []
         # The questions lie along the answers' paths, so one pass scores both.
         likelihoods = log_likelihoods(Reader(self.model, self.settings.tree_tokens), answers + questions)
         of_answers, of_questions = likelihoods.split([len(answers), len(questions)])
-        if batch.choices:
-            loss = F.cross_entropy(_by_question(of_answers, batch.choices.offered), given(batch.choices.label))
-        else:
-            loss = -(of_answers * given(batch.targets).weight).sum()
-        return loss - weight * of_questions.sum() / len(asked)
+        return -(of_answers * targets.weight).sum() - weight * of_questions.sum() / len(asked)
 
     def choice_log_likelihoods(self, batch: Batch, answers: Targets) -> Tensor:
         asked = self._asked(batch)
@@ -117,8 +115,3 @@ class VLMModule(NetworkModule):
     def _answers(self, answers: Targets, asked: Sequence[Asked]) -> list[Text]:
         pairs = zip(answers.question.tolist(), answers.ids.tolist(), strict=True)
         return [self.chat.answer(*asked[owner], as_sentence(text_of(ids))) for owner, ids in pairs]
-
-
-def _by_question(likelihoods: Tensor, offered: Tensor) -> Tensor:
-    """The offered choices' log-probabilities as [questions, choices]."""
-    return likelihoods.new_full(offered.shape, -torch.inf).masked_scatter(offered, likelihoods)

@@ -1,12 +1,13 @@
 """A vision-language model with LoRA adapters, as one more network."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import ClassVar, Literal, Self
 
 from lightning_vqa.encoders.spec import EncoderSpec
+from lightning_vqa.encoders.vision_language import load_config
 from lightning_vqa.errors import UserError, require
 from lightning_vqa.networks.base import Network, NetworkModule
+from lightning_vqa.networks.language.module import VLMModule
 from lightning_vqa.networks.needs import Head, MultipleChoice, OpenEnded, Reads, Shapes, Task
 
 
@@ -22,7 +23,7 @@ class VLM(Network):
         rank: The adapters' rank.
         layers: How many of the last layers get adapters. By default all do.
         dropout: The rate on the adapters' inputs.
-        question_weight: The weight of learning to write the questions too, which gives `suggest` their style.
+        question_weight: The weight of learning to write open-ended questions too, which gives `suggest` their style.
         beams: How many answers are written for a question; 1 is greedy.
         answer_tokens: The most tokens in a written answer.
         tree_tokens: The most tokens that are read at once, which bounds the memory.
@@ -69,14 +70,12 @@ class VLM(Network):
         return replace(EncoderSpec.parse(self.model), tokens=True)
 
     def settled(self, has_choices: bool) -> Self:
-        from lightning_vqa.encoders.vision_language import load_config
-
         require("peft")  # This and the model's family are checked now, and not after every image has been encoded.
         load_config(pinned := EncoderSpec.parse(self.model).pinned())
         return replace(self, model=str(pinned), choices=has_choices if self.choices is None else self.choices)
 
-    def build(self, shapes: Shapes, folder: Path | None = None) -> NetworkModule:
-        """The model with new adapters, which change nothing yet. `folder` holds a copy of its repo's files."""
-        from lightning_vqa.networks.language.module import VLMModule
+    def build(self, shapes: Shapes) -> NetworkModule:
+        return self.build_on(self.base_model, shapes)
 
-        return VLMModule(self, replace(self.base_model, folder=folder))
+    def build_on(self, base_model: EncoderSpec, shapes: Shapes) -> NetworkModule:
+        return VLMModule(self, base_model)

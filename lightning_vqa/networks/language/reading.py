@@ -43,7 +43,7 @@ class Reading:
 
 @dataclass
 class Reader:
-    """Plants paths in trees of at most `limit` tokens to be read. An `opening` is not read again, and does not count."""
+    """Plants paths in trees of at most `limit` new tokens. An `opening` is not read again, and does not count."""
 
     model: AdaptedModel
     limit: int

@@ -21,7 +21,8 @@ _Weights = dict[str, Tensor]
 
 def is_plain_resnet(config: dict[str, Any]) -> bool:
     """Whether a timm repo's `config.json` describes one."""
-    return config.get("architecture") in _LAYOUTS and "pretrained_cfg" in config and not config.get("model_args")
+    is_unchanged = config.get("model_args") in (None, {}, {"global_pool": "avg"})
+    return config.get("architecture") in _LAYOUTS and "pretrained_cfg" in config and is_unchanged
 
 
 class FoldedResNet(nn.Sequential):

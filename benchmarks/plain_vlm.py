@@ -40,10 +40,14 @@ class PlainVLM:
         with torch.autocast(plain.DEVICE.type, self.half, enabled=self.half is not None):
             logits = self.model(**inputs, logits_to_keep=places - 1, use_cache=False).logits
         targets = inputs["input_ids"][:, places].masked_fill(~is_answer[:, places], -100)
-        return -F.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), reduction="none").view_as(targets).sum(1)
+        return (
+            -F.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), reduction="none").view_as(targets).sum(1)
+        )
 
     def train(self, batches):
-        optimizer = torch.optim.AdamW([weight for weight in self.model.parameters() if weight.requires_grad], fused=True)
+        optimizer = torch.optim.AdamW(
+            [weight for weight in self.model.parameters() if weight.requires_grad], fused=True
+        )
         self.model.train()
         for batch in batches:
             (-self.log_likelihoods(*batch).mean()).backward()

@@ -24,6 +24,7 @@ import plain
 import sharing
 import torch
 import training
+import vlm
 
 from lightning_vqa.analysis.tables import format_table
 from lightning_vqa.files import cache_folder
@@ -45,6 +46,12 @@ COMPARISONS = {
         images.hub_features,
         images.same_photo,
         sharing.two_at_once,
+        vlm.vlm_epoch,
+        vlm.vlm_epoch_one_question,
+        vlm.vlm_epoch_conversations,
+        vlm.vlm_run,
+        vlm.vlm_choices,
+        vlm.vlm_choices_shared_photo,
     )
 }
 
@@ -61,6 +68,7 @@ class Setup:
     repeats: int
     seeds: int
     photos: int
+    random_vlm: bool
 
     def __post_init__(self):
         # Made-up features and weights must never reach the user's own caches.
@@ -98,6 +106,7 @@ def parse_options():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--seeds", type=int, default=1, help="For the times to an accuracy.")
     parser.add_argument("--photos", type=int, default=120, help="How much of a sample a cold start takes.")
+    parser.add_argument("--random-vlm", action="store_true", help="An untrained model and made-up data: no network.")
     parser.add_argument("--cpu-time", action="store_true", help="On a busy machine, with OMP_NUM_THREADS=1.")
     options = parser.parse_args()
     if unknown := set(options.names) - COMPARISONS.keys():
@@ -110,7 +119,15 @@ def main():
     if options.cpu_time:
         plain.clock = lambda: time.process_time() + os.times().children_user + os.times().children_system
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
-        setup = Setup(Path(folder), options.data, options.precision, options.repeats, options.seeds, options.photos)
+        setup = Setup(
+            Path(folder),
+            options.data,
+            options.precision,
+            options.repeats,
+            options.seeds,
+            options.photos,
+            options.random_vlm,
+        )
         for name in options.names or COMPARISONS:
             try:
                 baseline, ours, note = COMPARISONS[name](setup)

@@ -92,7 +92,9 @@ class Sides:
     def sequences(self, rows):
         """The baseline's batches: one sequence for each answer or choice."""
         asked = [
-            (row["image"], [(row["question"], answer)]) for row in rows for answer in row.get("choices", [row["answer"]])
+            (row["image"], [(row["question"], answer)])
+            for row in rows
+            for answer in row.get("choices", [row["answer"]])
         ]
         return [self.baseline.batch(part) for part in chunks(asked, BATCH_SIZE)]
 

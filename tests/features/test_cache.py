@@ -20,6 +20,7 @@ from lightning_vqa.features.images import encode_images, survey_images
 from lightning_vqa.sources.images import FolderImages
 from tests.support import pictures, samples
 from tests.support.commands import PROJECT, python
+from tests.support.pictures import scan
 from tests.support.tiny_models import BACKBONE, BERT
 
 CPU = torch.device("cpu")
@@ -158,12 +159,6 @@ def test_bad_images_have_problems_and_no_features_at_every_start(root):
         assert encoded.features["pooled"].present[:3].tolist() == [False, False, True]
         assert encoded.survey.signatures[:3].any(1).tolist() == [False, False, True]
         assert [key is None for key in encoded.survey.digests[:3]] == [True, False, False]
-
-
-def scan(peak):
-    values = np.full((32, 32), 800, np.uint16)
-    values[0, 0] = peak
-    return pictures.saved(Image.fromarray(values), "PNG")
 
 
 def centre(spec, image):

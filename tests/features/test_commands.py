@@ -4,13 +4,12 @@ import sys
 import pytest
 import torch
 
-from lightning_vqa.data.module import VQAData
+from lightning_vqa import VQAData, VQAModule, from_pretrained, train
 from lightning_vqa.errors import UserError
 from lightning_vqa.features import store
-from lightning_vqa.networks import MLP
-from lightning_vqa.training.module import VQAModule
-from tests.support import samples
-from tests.support.commands import fit, predictions_of
+from lightning_vqa.networks import MLP, GroundedAnswerer
+from tests.support import pictures, samples
+from tests.support.commands import QUICK, fit, predictions_of
 from tests.support.tiny_models import BACKBONE
 
 CPU = torch.device("cpu")
@@ -47,3 +46,19 @@ def test_kcnn_asks_for_its_packages_and_blames_no_image(monkeypatch, tables, mod
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(UserError, match=f"^This needs .* pip install {package}"):
         VQAModule(MLP()).build(VQAData(tables, None, f"{BACKBONE},kcnn,boxes=3", "train"), CPU)
+
+
+def test_a_saved_model_keeps_its_data_sets_scale_and_its_pieces_of_words(tmp_path, encoded_images):
+    rows = []
+    for number, peak in enumerate(range(1010, 1040)):
+        (tmp_path / f"{number}.png").write_bytes(pictures.scan(peak))
+        question = f"Which organ shows {('fracture', 'effusion')[number % 2]}?"
+        rows.append({"image": f"{number}.png", "question": question, "answer": ("bone", "lung")[number % 2]})
+    options = QUICK | {"data.text_encoder": "fasttext", "trainer.max_epochs": 10}
+    network = GroundedAnswerer(attention=False, members=1)
+    run = train(samples.write_csv(tmp_path / "scans.csv", rows), (), options, network=network).run
+    model = from_pretrained(run)
+    misspelt = ["fractur", "fracure", "fractures", "efusion", "effusoin", "effussion"]
+    answers = [model.answer(pictures.scan(900), f"Which organ shows {word}?")[0]["answer"] for word in misspelt]
+    assert answers == ["bone"] * 3 + ["lung"] * 3
+    assert [views[0, 16, 16, 0] for views in encoded_images] == [100] * 31

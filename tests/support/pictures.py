@@ -23,6 +23,13 @@ def blur(number):
     return Image.fromarray(np.random.default_rng(number).integers(0, 256, (4, 4, 3), np.uint8)).resize((128, 128))
 
 
+def scan(peak):
+    """A 16-bit file that is 800 all over, but for one pixel near the top."""
+    values = np.full((32, 32), 800, np.uint16)
+    values.flat[3 * peak % 320] = peak
+    return saved(Image.fromarray(values), "PNG")
+
+
 def copies(picture):
     """The files of the picture resaved, halved and stretched."""
     half = picture.resize((picture.width // 2, picture.height // 2))

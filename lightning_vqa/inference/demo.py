@@ -13,6 +13,11 @@ from lightning_vqa.inference.model import VQAModel
 from lightning_vqa.messages import log
 
 _LARGEST_UPLOAD = "100mb"
+_SHOW_UNLESS_OUTDATED = """result => {
+    if (window.hasChanged) return '';  // While the model was answering.
+    document.getElementById('result').scrollIntoView({block: 'nearest'});
+    return result;
+}"""
 Upload = dict[str, Any] | None  # As Gradio sends it.
 
 
@@ -89,10 +94,12 @@ def _page(model: VQAModel, name: str, photos: _Photos) -> gr.Blocks:
 
         # Uploads come unprocessed, so that a bad one gets our message, and a scan keeps its values.
         inputs, asking = [photo, question, choices, story], [button.click, question.submit]
-        gr.on(asking, None, None, result, js="() => ''")
+        gr.on(asking, None, None, result, js="() => { window.hasChanged = false; return ''; }")
+        gr.on(
+            [field.change for field in inputs], None, None, result, js="() => { window.hasChanged = true; return ''; }"
+        )
         asked = gr.on(asking, ask, inputs, result, preprocess=False, trigger_mode="multiple", show_progress="minimal")
-        asked.then(None, js="() => document.getElementById('result').scrollIntoView({block: 'nearest'})")
-        gr.on([field.change for field in inputs], None, None, result, js="() => ''", cancels=asked)
+        asked.then(None, result, result, js=_SHOW_UNLESS_OUTDATED)
         photo.change(show_photo, photo, problem, preprocess=False, trigger_mode="always_last", show_progress="hidden")
         page.unload(leave)
     return page

@@ -17,7 +17,7 @@ from lightning_vqa.inference.model import VQAModel
 from lightning_vqa.messages import log
 from lightning_vqa.text import tokenise
 
-_SHOWN_SIDE = 640
+_SHOWN_SIDE, _LONGEST_EXAMPLE = 640, 120
 _ANY_PHOTO = ("What is this?", "What color is it?", "How many are there?")
 _COMMAS = re.compile("[,;\uff0c\u3001]")
 _environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
@@ -36,7 +36,8 @@ def about(model: VQAModel, name: str) -> str:
 
 def examples(model: VQAModel) -> tuple[str, ...]:
     """Questions that came up often in training, or else some that suit any photo."""
-    return model.trained.abstention.common_questions or (_ANY_PHOTO if model.settings.reads.image else ())
+    short = tuple(text for text in model.trained.abstention.common_questions if len(text) <= _LONGEST_EXAMPLE)
+    return short or (_ANY_PHOTO if model.settings.reads.image else ())
 
 
 def photo_problem(photo: bytes | None) -> str:

@@ -1,6 +1,7 @@
 import io
 import json
 import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from PIL import Image
 
 from lightning_vqa import UserError, from_pretrained
 from lightning_vqa.encoders.sentences import SentenceEncoder
+from lightning_vqa.files import read_json, write_json
 from lightning_vqa.tables.opening import open_sheet
 from tests.support import samples
 from tests.support.commands import run
@@ -84,6 +86,18 @@ def test_a_zip_is_answered_from_the_cache_as_answer_batch_does(grounded_run, tmp
     assert [(row["prediction"], float(row["confidence"])) for row in records(tmp_path / "again.jsonl")] == [
         (best["answer"], pytest.approx(best["score"], abs=1e-3)) for best, *_ in expected
     ]
+
+
+def test_predict_takes_your_own_network(mlp_run, tables, tmp_path, monkeypatch, capsys):
+    folder = shutil.copytree(mlp_run / "model", tmp_path / "own")
+    write_json(folder / "config.json", read_json(folder / "config.json") | {"network": "my_networks.Mine"})
+    (tmp_path / "my_networks.py").write_text("from lightning_vqa.networks import MLP\nclass Mine(MLP): pass")
+    monkeypatch.syspath_prepend(tmp_path)
+    asked = "predict", folder, "--image", tables / "images/2.png", "--question", QUESTIONS[0], "--choices", *COLOURS
+    with pytest.raises(SystemExit, match="--network"):
+        run(*asked)
+    run(*asked, "--network", "my_networks.Mine")
+    assert json.loads(capsys.readouterr().out)[0]["answer"] == "blue"
 
 
 def test_escape_codes_never_reach_the_terminal(open_run, tables, capsys):

@@ -79,6 +79,18 @@ def test_a_visit_on_a_desktop(demo, page):
     page.get_by_label("Question").fill("Is there a rib fracture?")
     expect(choices).to_have_count(0)
     expect(ask(page)).to_contain_text("No answer: unfamiliar question")
+    page.get_by_label("Question").fill(QUESTIONS[1])
+    held = []
+    page.route("**/queue/join*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/queue/join*"):
+        ask(page)
+    page.get_by_label("Question").fill("Changed while the model was answering?")
+    with page.expect_response("**/queue/data*") as stream:
+        held[0].continue_()
+    stream.value.finished()
+    page.wait_for_timeout(300)
+    expect(choices).to_have_count(0)
+
     for content, message in {b"": "file is empty", b"\0\0\0\x18ftypheic": "HEIC", b"text": "not a known"}.items():
         upload(page, "bad.png", content)
         expect(page.locator("#problem")).to_contain_text(message)

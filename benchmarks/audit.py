@@ -24,6 +24,7 @@ from lightning_vqa.analysis.audit.probes import Probes
 from lightning_vqa.analysis.audit.rounds import audit_rounds, fold_rounds
 from lightning_vqa.cli.arguments import split_arguments
 from lightning_vqa.data.corpus import Corpus
+from lightning_vqa.process import tune_process
 from lightning_vqa.tables.writing import write_table
 from lightning_vqa.training.config import Config
 from lightning_vqa.training.process import contained
@@ -181,4 +182,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    tune_process()
     main()

@@ -13,7 +13,7 @@ from lightning_vqa.analysis.audit.subset import Subset, choose_subset
 from lightning_vqa.analysis.audit.verdict import detectable_lead, holm, p_of_lead
 
 _UNTRAINED = ("longest", LANGUAGE_MODEL)
-_WORTH_REPEATING = 0.25  # A probe whose first p-value is above this is no shortcut.
+_WORTH_REPEATING = 0.1  # A probe whose first p-value is above this is no shortcut.
 
 
 @dataclass(frozen=True, eq=False)

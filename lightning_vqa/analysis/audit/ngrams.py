@@ -19,7 +19,7 @@ from lightning_vqa.data.ragged import Ragged
 from lightning_vqa.text import tokenise
 
 PENALTY = 0.5
-_WIDTH = 1 << 22
+_WIDTH = 1 << 21
 _MEASURES = 4  # The first columns, which are not hashed.
 _MOST_TRAINING_CHOICES = 400_000
 _QUESTION_WORDS, _ANSWER_WORDS, _CROSSED_ANSWER_WORDS = 32, 24, 8  # Crossing long texts would take their product.
@@ -40,6 +40,7 @@ class Wording:
         counts = np.zeros(len(corpus.table), np.int64)
         counts[rows] = corpus.table.choice_counts[rows]
         features = sparse.vstack([_features(*part) for part in texts], format="csr")
+        features = features[:, _recurring(features)]
         return cls(features, Ragged.from_lengths(np.arange(counts.sum()), counts))
 
     def guess(self, corpus: Corpus, training: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -47,7 +48,7 @@ class Wording:
         training = _sample(corpus, training[np.diff(self.choices.offsets)[training] > 0])
         lines, counts = self.choices.take(training)
         features = self.features[lines]
-        shared = np.flatnonzero(np.bincount(features.indices) > 1)  # What occurs once could only be memorised.
+        shared = _recurring(features)
         weights = _fit(features[:, shared].astype(float), counts, corpus.table.label[training])
         lines, counts = self.choices.take(rows)
         return by_weights(_softmax(self.features[lines][:, shared] @ weights, counts), corpus, rows)
@@ -56,6 +57,11 @@ class Wording:
 def _sample(corpus: Corpus, rows: np.ndarray) -> np.ndarray:
     rows = np.random.default_rng(0).permutation(rows)
     return rows[corpus.table.choice_counts[rows].cumsum() <= _MOST_TRAINING_CHOICES]
+
+
+def _recurring(features: sparse.csr_array) -> np.ndarray:
+    """The columns that occur more than once. The others could only be memorised."""
+    return np.flatnonzero(np.bincount(features.indices) > 1)
 
 
 def _softmax(logits: np.ndarray, counts: np.ndarray) -> np.ndarray:

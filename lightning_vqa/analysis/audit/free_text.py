@@ -25,6 +25,7 @@ _ALONE = re.compile(rf"{_OPTION}?[\W_]*([A-Za-z])[\W_]*")
 _OPENING = re.compile(rf"{_OPTION}?[(\[*$'\"]*(?![AI] (?!because|since|as\b|is\b)\w|I['\u2019])([A-Z])(?![\w/-]|\.\w)")
 _ANOTHER_LETTER = re.compile(r"[)\]]?\s*(?:,|/|\bor\b|\band\b)\s*\(?(?!I \w)[A-Z](?:[).,]|\s*$|\s+(?:or|and)\b)")
 _MARKED = re.compile(rf"{_OPTION}\(?([A-Z])\b|(?<![\w)])\(([A-Z])\)|(?:^|(?<=: )|(?<=\bis ))([A-Z])[.):](?!\w)", re.M)
+_LETTERED_LINE = re.compile(r"^[ (\[]*([A-Z])(?:[.):\]]+ *(.*?))? *$", re.MULTILINE)
 _DECLARED = re.compile(r"\b([A-Z])\)? is (?:the )?(?:correct|right|best|answer)\b")
 _DENIAL = re.compile(r"\b(?:not|cannot|unable|incorrect|wrong|neither|none|sorry)\b|n['\u2019]t\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[^A-Z][.!?])\s+|\n")
@@ -101,12 +102,15 @@ def _announced(text: str, options: Sequence[str]) -> Iterator[tuple[int, int | N
 
 
 def _restated(text: str, options: Sequence[str]) -> Iterator[tuple[int, int | None]]:
-    """The last line, if it is nothing but a letter, or a letter and its option."""
-    *earlier, last = text.splitlines() or [""]
-    if earlier and not _lists_options([earlier[-1], last]) and (position := _opening_letter(last, options)) is not None:
-        after_letter = last.lstrip("([ ")[1:].lstrip(".):] ")
-        if not after_letter or loose_form(after_letter) == loose_form(options[position]):
-            yield len(text), position
+    """Where a line is nothing but a letter, or a letter and its option, unless such lines go through the options."""
+    named = []
+    for line in _LETTERED_LINE.finditer(text):
+        position = _position(line[1], options)
+        if position is not None and (not line[2] or loose_form(line[2]) == loose_form(options[position])):
+            named.append((line.start(), position))
+    is_last = named and "\n" not in text[named[-1][0] :] and not _lists_options(text.splitlines()[-2:])
+    if is_last or len({position for _, position in named}) == 1:
+        yield named[-1]
 
 
 def _lists_options(lines: Sequence[str]) -> bool:

@@ -1,7 +1,6 @@
 """Running the probes: rules, a linear model and small networks, each on held-out questions."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,11 +14,14 @@ from lightning_vqa.analysis.audit.ngrams import Wording
 from lightning_vqa.analysis.audit.open_network import OpenMLP
 from lightning_vqa.analysis.audit.rounds import Rounds
 from lightning_vqa.data.module import VQAData
-from lightning_vqa.data.prepared import fit_steps
+from lightning_vqa.data.prepared import Prepared, fit_steps
 from lightning_vqa.data.preprocessing import Preprocessing
 from lightning_vqa.data.splits import Splits
 from lightning_vqa.hardware import default_device
-from lightning_vqa.networks import MLP, Network
+from lightning_vqa.networks import MLP, VLM, Network
+from lightning_vqa.networks.batch import given
+from lightning_vqa.inference.trained import Trained
+from lightning_vqa.analysis.audit.names import LANGUAGE_MODEL
 from lightning_vqa.training.answered import Answered
 from lightning_vqa.training.module import VQAModule
 from lightning_vqa.training.trainers import fit
@@ -41,10 +43,11 @@ class Probes:
 
     def names(self, with_images: bool) -> list[str]:
         """The probes that suit the data: first the baseline, and last any that sees everything."""
+        asked = [LANGUAGE_MODEL] * bool(self.language_model)
         if not self.data.corpus.choices:
-            return ["majority", "opening", "Q", *["I", "Q+I"] * with_images]
-        position = ["position"] * self.data.source.publishes_order
-        return ["chance", "frequency", "longest", *position, "ngrams", "A", "A+Q", *["A+I", "A+Q+I"] * with_images]
+            return ["majority", "opening", *asked, "Q", *["I", "Q+I"] * with_images]
+        counting = ["chance", "frequency", "longest", *["position"] * self.data.source.publishes_order]
+        return [*counting, "ngrams", *asked, "A", "A+Q", *["A+I", "A+Q+I"] * with_images]
 
     def encode_images(self) -> None:
         """Do so before any probe, so that a bad image is found at once. Raises `NoImages` if there are none."""
@@ -53,6 +56,8 @@ class Probes:
 
     def run(self, name: str, repeat: int) -> np.ndarray:
         """A probe's guess at each of the rounds' rows."""
+        if name == LANGUAGE_MODEL:
+            return self._ask_language_model()
         found = np.empty(len(self.data.corpus.table), GUESS)
         for splits in self.rounds.repeats[repeat]:
             if rule := self._wording.guess if name == "ngrams" else rules.RULES.get(name):
@@ -63,7 +68,8 @@ class Probes:
 
     def varies(self, name: str) -> bool:
         """Whether another repeat could give other guesses."""
-        return name != "chance" and (self.rounds.are_folds or name not in ("ngrams", *rules.RULES))
+        is_seeded = name not in ("ngrams", *rules.RULES)
+        return name not in ("chance", LANGUAGE_MODEL) and (is_seeded or self.rounds.are_folds)
 
     @cached_property
     def _wording(self) -> Wording:
@@ -78,14 +84,17 @@ class Probes:
         seed_everything(int(np.random.SeedSequence([self.seed, repeat]).generate_state(1)[0]), verbose=False)
         module = VQAModule(self._network(inputs), learning_rate=LEARNING_RATE)
         self.histories[inputs] = fit(module, data, max_epochs=self.epochs, enable_progress_bar=False).history
-        return guesses_of(module, data)
+        return _guesses(module.to(default_device()).calibrated(), module.prepared(data), splits["test"])
+
+    def _ask_language_model(self) -> np.ndarray:
+        """It learns nothing from the data, so one pass serves every fold."""
+        data = self.data.with_splits(Splits({"train": self.rounds.rows}))
+        module = VQAModule(VLM(given(self.language_model), inputs="Q"))
+        module.build(data)
+        return _guesses(module.trained, module.prepared(data), self.rounds.rows)
 
 
-def guesses_of(module: VQAModule, data: VQAData) -> np.ndarray:
-    """A module's guesses at the test split, calibrated on val."""
-    device = default_device()
-    answered = Answered.by(module.to(device).calibrated(), module.prepared(data), data.splits["test"], device)
-    columns: list[Sequence] = list(
-        zip(*((own.answer, own.confidence, own.right_probability) for own in answered.predictions), strict=True)
-    )
+def _guesses(trained: Trained, prepared: Prepared, rows: np.ndarray) -> np.ndarray:
+    answered = Answered.by(trained, prepared, rows, default_device())
+    columns = zip(*((own.answer, own.confidence, own.right_probability) for own in answered.predictions), strict=True)
     return guesses(*columns, answered.scores)

@@ -36,7 +36,15 @@ def test_the_command_ranks_models_and_cleans_the_benchmark(capsys):
         replies = [row["answer"] if rng.random() < 0.45 else "No idea." for row in rows]
         written([{"id": n, "prediction": reply} for n, reply in enumerate(replies)], f"{name}.csv")
     files = ["--predictions", "lazy.csv", "fair.csv", "--predictions", "twin.csv"]
-    run("audit", written(rows, "bench.csv"), *files, "--data.text_encoder=train", "--epochs=1", "--check_labels=false", "--out=audit")
+    run(
+        "audit",
+        written(rows, "bench.csv"),
+        *files,
+        "--data.text_encoder=train",
+        "--epochs=1",
+        "--check_labels=false",
+        "--out=audit",
+    )
 
     figures, board = read_json(Path("audit/audit.json")), read_json(Path("audit/leaderboard.json"))
     assert list(figures) == ["chance", "frequency", "longest", "position", "ngrams", "A", "A+Q", "model"]
@@ -95,11 +103,16 @@ def test_a_cleaned_benchmark_holds_its_own_images(kind):
     if kind == "outside":
         data = written([row | {"image": f"../{row['image']}"} for row in rows], "tables/bench.xlsx")
     elif kind == "base64":  # Later rows point to the first that has their image.
-        cells = [base64.b64encode(samples.picture(n // 2)).decode() if n in (0, 2, 4) else min(n // 2 * 2, 4) for n in range(8)]
+        cells = [
+            base64.b64encode(samples.picture(n // 2)).decode() if n in (0, 2, 4) else min(n // 2 * 2, 4)
+            for n in range(8)
+        ]
         data = written([row | {"image": cell} for row, cell in zip(rows, cells, strict=True)], "bench.tsv")
     elif kind == "pictures":
         picture = {row["image"]: Image.open(row["image"]).copy() for row in rows}
-        data = pd.DataFrame([row | {"image": picture[row["image"]]} for row in rows[:5]]).assign(image_id=[0, 0, 1, 1, 2])
+        data = pd.DataFrame([row | {"image": picture[row["image"]]} for row in rows[:5]]).assign(
+            image_id=[0, 0, 1, 1, 2]
+        )
         data = pd.concat([data, data[-1:].assign(index=5)])
     else:
         data = written(rows, "bench.csv")
@@ -128,7 +141,9 @@ def test_near_duplicate_questions_on_one_photo_are_listed_if_they_disagree():
         (1, "What's the colour of the door?", "green."),
     ]
     samples.write_images(Path(), range(2))
-    rows = [{"id": n, "image": f"images/{own[0]}.png", "question": own[1], "answer": own[2]} for n, own in enumerate(asked)]
+    rows = [
+        {"id": n, "image": f"images/{own[0]}.png", "question": own[1], "answer": own[2]} for n, own in enumerate(asked)
+    ]
     found = list(disagreements(VQAData(written(rows)).corpus, np.arange(len(rows))))
     assert [(pair["id"], pair["answer"], pair["other_id"], pair["other_answer"]) for pair in found] == [
         ("0", "red", "1", "blue")

@@ -28,7 +28,9 @@ def test_an_answer_that_contains_another_is_its_paraphrase():
 
 
 def test_the_released_command_repairs_a_shortcut_within_each_split(photos, monkeypatch):
-    monkeypatch.setattr("lightning_vqa.analysis.audit.repair.PARAPHRASE_COSINE", 0.9999)  # This encoder knows no meanings.
+    monkeypatch.setattr(
+        "lightning_vqa.analysis.audit.repair.PARAPHRASE_COSINE", 0.9999
+    )  # This encoder knows no meanings.
     rows = [row | {"answer": f"{row['answer']}{row['split']}"} for row in benchmark(count=180)]
     table = written([row | {"choices": [row["answer"], "x", "y", "z"]} for row in rows])
     data = ["--config", "conf/data/table.yaml", "--data.root", table, "--data.source.image_folder", *photos.values()]

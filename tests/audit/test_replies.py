@@ -63,13 +63,17 @@ def test_the_word_i_is_not_the_ninth_choice():
     assert [read_choice(own, options) for own in ("I don't know.", "Answer: I think 3 kg", "I.")] == [None, 3, 8]
 
 
-@given(st.lists(st.sampled_from([*"ABI.:()*\n \\{}é", "answer is ", "red", r"\boxed{"])).map("".join), st.integers(0, 3))
+@given(
+    st.lists(st.sampled_from([*"ABI.:()*\n \\{}é", "answer is ", "red", r"\boxed{"])).map("".join), st.integers(0, 3)
+)
 def test_any_text_is_read_without_error_and_a_final_answer_outweighs_it(noise, position):
     assert read_choice(noise, OPTIONS) in (None, 0, 1, 2, 3)
     assert read_choice(f"{noise}\n\nFinal answer: {'ABCD'[position]}", OPTIONS) == position
 
 
-@pytest.mark.parametrize("reply", ["two", "The answer is two", "Let me count.\n**Answer:** two\nThanks.", r"\boxed{two}"])
+@pytest.mark.parametrize(
+    "reply", ["two", "The answer is two", "Let me count.\n**Answer:** two\nThanks.", r"\boxed{two}"]
+)
 def test_an_open_answer_is_read_from_its_announcement(reply):
     assert read_short_answer(reply) == "two"
 

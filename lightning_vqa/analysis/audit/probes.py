@@ -10,6 +10,7 @@ from lightning.pytorch import seed_everything
 
 from lightning_vqa.analysis.audit import rules
 from lightning_vqa.analysis.audit.guesses import GUESS, guesses
+from lightning_vqa.analysis.audit.names import LANGUAGE_MODEL
 from lightning_vqa.analysis.audit.ngrams import Wording
 from lightning_vqa.analysis.audit.open_network import OpenMLP
 from lightning_vqa.analysis.audit.rounds import Rounds
@@ -18,10 +19,9 @@ from lightning_vqa.data.prepared import Prepared, fit_steps
 from lightning_vqa.data.preprocessing import Preprocessing
 from lightning_vqa.data.splits import Splits
 from lightning_vqa.hardware import default_device
+from lightning_vqa.inference.trained import Trained
 from lightning_vqa.networks import MLP, VLM, Network
 from lightning_vqa.networks.batch import given
-from lightning_vqa.inference.trained import Trained
-from lightning_vqa.analysis.audit.names import LANGUAGE_MODEL
 from lightning_vqa.training.answered import Answered
 from lightning_vqa.training.module import VQAModule
 from lightning_vqa.training.trainers import fit

@@ -127,7 +127,7 @@ def planted(read: Callable, seeds: range, networks: bool) -> None:
         kept = examine(data, seed, networks).subset.kept
         new = probes_of(data, seed + 1000).run("A+Q", 0)["score"]
         print(
-            f"seed {seed}: keeps {kept[~has_cue].mean():.1%} of the clean and {kept[has_cue].mean():.1%} of the planted; "
+            f"seed {seed}: keeps {kept[~has_cue].mean():.1%} of the clean and {kept[has_cue].mean():.1%} of the rest; "
             f"on them a new blind network scores {new[kept].mean():.1%}, "
             f"and a model that knows the cues {np.where(has_cue, 1, CHANCE)[kept].mean():.1%}",
             flush=True,
@@ -140,9 +140,8 @@ def subset(data: VQAData) -> None:
     kept = first.subset.kept
     print(f"{kept.sum():,} of {len(kept):,} are kept; two seeds agree on {(kept == second.subset.kept).mean():.1%}")
     for name, guesses in second.guesses.items():
-        print(
-            f"{name}: {second.scores(name).mean():.1%}; on the other seed's subset {guesses['score'][0, kept].mean():.1%}"
-        )
+        scores = guesses["score"][0]
+        print(f"{name}: {scores.mean():.1%}; on the other seed's subset {scores[kept].mean():.1%}")
 
 
 def labels(data: VQAData) -> None:

@@ -64,10 +64,10 @@ def test_shortcuts_on_different_questions_all_come_level():
 
 
 def test_a_yes_no_shortcut_of_ten_points_is_found_in_251_questions():
-    rng, rows = np.random.default_rng(0), []
+    rows = []
     for row in range(1251):
         organ, is_typical = row % 10, row % 50 < 30
-        question = f"is the {WORDS[organ]} {rng.choice(WORDS[10:])} here"
+        question = f"is the {WORDS[organ]} {WORDS[10 + row // 50 % 10]} here"
         answer = "yes" if (organ < 5) == (is_typical or (row < 1000 and row % 50 < 35)) else "no"
         split = "train" if row < 1000 else "test"
         rows.append({"group": row, "question": question, "choices": "yes|no", "answer": answer, "split": split})

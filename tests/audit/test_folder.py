@@ -91,7 +91,7 @@ def cleaned(data):
     """The last two questions, written and read again, and the colour of the first pixel of their images."""
     corpus = VQAData(data).corpus
     again = VQAData(write_clean(corpus, np.arange(len(corpus.table))[-2:], Path("out/clean"))).corpus
-    ((_, content),) = again.source.images(again.root).read(again.table.image_names)
+    content = dict(again.source.images(again.root).read(again.table.image_names))[again.table.image_names[-1]]
     Path("seen").write_bytes(content)
     return again, int(np.argmax(Image.open("seen").convert("RGB").getpixel((0, 0))))
 
@@ -109,11 +109,7 @@ def test_a_cleaned_benchmark_holds_its_own_images(kind):
         ]
         data = written([row | {"image": cell} for row, cell in zip(rows, cells, strict=True)], "bench.tsv")
     elif kind == "pictures":
-        picture = {row["image"]: Image.open(row["image"]).copy() for row in rows}
-        data = pd.DataFrame([row | {"image": picture[row["image"]]} for row in rows[:5]]).assign(
-            image_id=[0, 0, 1, 1, 2]
-        )
-        data = pd.concat([data, data[-1:].assign(index=5)])
+        data = pd.DataFrame([row | {"image": Image.open(row["image"]).copy()} for row in rows])
     else:
         data = written(rows, "bench.csv")
     again, brightest = cleaned(data)

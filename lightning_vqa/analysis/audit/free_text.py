@@ -43,7 +43,7 @@ def read_choice(reply: str, options: Sequence[str]) -> int | None:
     lines = text.splitlines() or [""]
     if _MARKED.match(text) and not _DENIAL.search(_sentences(text)[0][3:]) and not _lists_options(lines):
         return _opening_letter(text, options)
-    return _only_one_named(_sentences(text)[-1], options, lines[-1])
+    return None if _lists_options(lines[-2:]) else _only_one_named(_sentences(text)[-1], options, lines[-1])
 
 
 def read_short_answer(reply: str) -> str:
@@ -114,7 +114,7 @@ def _restated(text: str, options: Sequence[str]) -> Iterator[tuple[int, int | No
 
 
 def _lists_options(lines: Sequence[str]) -> bool:
-    """Whether lines go through the options from A, which chooses none."""
+    """Whether lines go through the options in turn, which chooses none."""
     letters = [found[1] for line in lines if (found := re.match(r"\s*\(?([A-Z])[.):]", line))]
     return len(letters) > 1 and "".join(letters[:2]) in ascii_uppercase
 

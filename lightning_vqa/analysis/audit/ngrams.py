@@ -18,7 +18,7 @@ from lightning_vqa.data.corpus import Corpus
 from lightning_vqa.data.ragged import Ragged
 from lightning_vqa.text import tokenise
 
-PENALTY = 0.5
+PENALTY = 1.0
 _WIDTH = 1 << 21
 _MEASURES = 4  # The first columns, which are not hashed.
 _MOST_TRAINING_CHOICES = 400_000

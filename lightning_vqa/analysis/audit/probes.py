@@ -20,7 +20,7 @@ from lightning_vqa.data.preprocessing import Preprocessing
 from lightning_vqa.data.splits import Splits
 from lightning_vqa.hardware import default_device
 from lightning_vqa.inference.trained import Trained
-from lightning_vqa.networks import MLP, VLM, Network
+from lightning_vqa.networks import MLP, Network
 from lightning_vqa.networks.batch import given
 from lightning_vqa.training.answered import Answered
 from lightning_vqa.training.module import VQAModule
@@ -52,6 +52,7 @@ class Probes:
     def encode_images(self) -> None:
         """Do so before any probe, so that a bad image is found at once. Raises `NoImages` if there are none."""
         data = self.data.with_splits(self.rounds.repeats[0][0])
+        data.source.images(data.root)  # A table with none needs no encoder.
         fit_steps(data, self._network("A+I" if data.corpus.choices else "I"), default_device(), Preprocessing())
 
     def run(self, name: str, repeat: int) -> np.ndarray:
@@ -88,6 +89,8 @@ class Probes:
 
     def _ask_language_model(self) -> np.ndarray:
         """It learns nothing from the data, so one pass serves every fold."""
+        from lightning_vqa.networks import VLM
+
         data = self.data.with_splits(Splits({"train": self.rounds.rows}))
         module = VQAModule(VLM(given(self.language_model), inputs="Q"))
         module.build(data)

@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from lightning_vqa import cli
+from lightning_vqa.cli.arguments import split_arguments
 from lightning_vqa.tables.opening import open_sheet
 from tests.support import samples
 from tests.support.commands import PROJECT, fit, fit_arguments, metrics_of, python, run
@@ -37,7 +38,7 @@ def test_every_command_has_help_and_a_script(command, capsys):
     ("options", "message"),
     [
         (["--config", "conf/nothing.yaml"], r"no config file conf/nothing\.yaml"),
-        (["--data.root", "nowhere"], "nowhere does not exist"),
+        (["--data.root", "nowhere"], "no file or folder nowhere"),
         (["--data.text_encoder", "gone.bin"], r"no word-vector file gone\.bin"),
         (["--data.image_encoder", "resnet50"], "Names look like"),
         (["--model.network.inputs", "B"], "inputs"),
@@ -203,16 +204,22 @@ def test_every_command_in_the_manual_parses(monkeypatch):
     def stop_after(parse):
         def parse_and_stop(*arguments, **options):
             parsed = parse(*arguments, **options)
-            if sys._getframe(1).f_code.co_name in ("main", "parse_arguments"):
+            if sys._getframe(1).f_code.co_name == "main":
                 raise Parsed
             return parsed
 
         return parse_and_stop
 
+    def parse_options(parser, *arguments, **options):
+        _, options = split_arguments(parser, *arguments, **options)
+        parser.parse_args(["--data.source=Table", *options])
+        raise Parsed
+
+    for command in ("fit", "evaluate", "audit", "neighbours"):
+        monkeypatch.setattr(f"lightning_vqa.cli.{command}.split_arguments", parse_options)
     for method in (
         "argparse.ArgumentParser.parse_args",
         "jsonargparse.ArgumentParser.parse_args",
-        "lightning_vqa.cli.configs.Parser.parse_args",
         "argparse.ArgumentParser.parse_known_args",
     ):
         monkeypatch.setattr(method, stop_after(pkgutil.resolve_name(method)))

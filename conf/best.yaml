@@ -7,9 +7,9 @@ model:
       dropout: 0.3
   learning_rate: 0.001
 data:
-  image_encoder: google/siglip-base-patch16-224,grid=7
+  image_encoder: google/siglip-base-patch16-224,grid=7,int8
   text_encoder:
-    - google/siglip-base-patch16-224
+    - google/siglip-base-patch16-224,int8
     - sentence-transformers/all-MiniLM-L6-v2
   image_scaling: centred
   batch_size: 128

@@ -3,6 +3,7 @@
 import errno
 import importlib
 import io
+import os
 import pkgutil
 import re
 import sys
@@ -85,6 +86,9 @@ def run(command: str, arguments: list[str] | None = None) -> None:
     except UserError as error:
         advice = "\nSee --help." if isinstance(error, BadOption) else ""
         sys.exit(f"error: {printable(with_flags(str(error)))}{advice}")
+    except BrokenPipeError:  # Whatever reads the output, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS, errno.ENOTDIR):
             raise

@@ -30,7 +30,7 @@ _SENTENCES, _SCALER_PHOTOS = 200_000, 10_000
 def fit_texts(
     start: Preprocessing, table: QuestionTable, training: np.ndarray, network: Network, encoders: Sequence[str]
 ) -> Preprocessing:
-    """Add the text encoders and vocabularies. New entries go after a saved model's, whose weights keep their meaning."""
+    """Add the text encoders and vocabularies. New entries follow a saved model's, whose weights keep their place."""
     reads, head, index = network.reads, network.task.head, table.index(network)
     if not start.text_encoders and (reads.vectors or reads.word_vectors):
         start = replace(start, text_encoders=tuple(_text_encoder(name, index, training) for name in encoders))

@@ -38,7 +38,7 @@ class Progress(tqdm):
     def __init__(self, things: str, total: int) -> None:
         # Without `miniters`, a burst of cached items would teach the bar to wait for as many slow ones.
         super().__init__(desc=f"Reading {things}", total=total, unit=f" {things}", delay=1, miniters=1)
-        self._things = things
+        self._things, self._count = things, total
         self._first_batch_ended: float | None = None  # That batch is not timed, because it loads the network.
         self._timed_items = 0
         self._has_estimated = False
@@ -56,11 +56,11 @@ class Progress(tqdm):
             self._estimate(encoder, seconds / self._timed_items, sum(rows[0].nbytes for rows in outputs))
 
     def _estimate(self, encoder: str, seconds_each: float, bytes_each: int) -> None:
-        left = self.total - self.n
+        left = self._count - self.n
         if left * seconds_each >= _LONG_JOB_SECONDS:
             free = shutil.disk_usage(cache_folder()).free
             log.info(
-                f"Encoding {self.total:,} {self._things} with {encoder} will take about {spoken(left * seconds_each)}, "
+                f"Encoding {self._count:,} {self._things} with {encoder} will take about {spoken(left * seconds_each)}, "
                 f"once only. It needs {self.format_sizeof(left * bytes_each, 'B')} in {cache_folder()}, "
                 f"where {self.format_sizeof(free, 'B')} is free."
             )

@@ -39,10 +39,7 @@ def train(config: Config) -> VQAModel:
     plan = _plan(config)
     settings, data = plan.settings, plan.settings.make_data(plan.network)
     open_folder = cache(partial(_open_folder, plan, data))
-    if settings["seeds"] == 1:
-        trained = _run(plan, data, open_folder)
-    else:
-        trained = _run_seeds(plan, data, open_folder)
+    trained = _run(plan, data, open_folder) if settings["seeds"] == 1 else _run_seeds(plan, data, open_folder)
     if not plan.ranks.is_global_zero:
         return VQAModel(trained, plan.device)
     model = VQAModel(trained, plan.device, open_folder().path)

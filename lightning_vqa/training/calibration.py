@@ -16,7 +16,7 @@ from lightning_vqa.training.predictions import evaluating
 
 _MOST_QUESTIONS, _BATCH_SIZE = 4096, 256
 _DOUBTING_GROUPS = 4
-_LOG_TEMPERATURES = -3, 7
+_LOG_TEMPERATURES = -2, 7
 
 
 def calibrate(trained: Trained, prepared: Prepared, rows: np.ndarray, device: torch.device) -> Trained:

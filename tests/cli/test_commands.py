@@ -189,7 +189,7 @@ def test_neighbours_are_found_by_meaning(tables, tmp_path, capsys):
 def test_the_wheel_trains_the_starter_set_from_any_folder(tmp_path):
     python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, PROJECT)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
-    quick = [f"--data.image_encoder={BACKBONE}", "--model.network.hidden=32", "--trainer.max_epochs=3", "--out=run"]
+    quick = [f"--data.image_encoder={BACKBONE}", "--model.network.hidden=32", "--trainer.max_epochs=1", "--out=run"]
     script = "import lightning_vqa.cli as cli; assert 'site' in cli.__file__; cli.main(); cli.main(['report', 'run'])"
     output = python("-c", script, "fit", "--config", "conf/mlp.yaml", *quick, PYTHONPATH=str(tmp_path / "site"))
     assert all(text in output for text in ("test accuracy", "run/model", "conf/data/visual7w.yaml", "report.html"))

@@ -22,7 +22,8 @@ photo_lists = st.lists(st.integers(0, 9), min_size=1, max_size=80).map(np.array)
 
 
 def data_of(photos):
-    return SimpleNamespace(splits={"train": np.arange(len(photos))}, corpus=SimpleNamespace(photos=photos))
+    splits = {"train": np.arange(len(photos))}
+    return SimpleNamespace(splits=splits, corpus=SimpleNamespace(photos=photos), same_photo=None)
 
 
 def training(photos, batch_size):

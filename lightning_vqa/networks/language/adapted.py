@@ -29,8 +29,10 @@ class AdaptedModel:
 
     def __init__(self, spec: EncoderSpec, rank: int, layers: int | None, dropout: float) -> None:
         from transformers import AttentionInterface
+        from transformers.utils.versions import require_version
 
         peft = require("peft")
+        require_version("transformers>=5.27")  # An earlier model would take `cache`, and silently not use it.
         AttentionInterface.register(_BY_BLOCKS, attend_by_blocks)
         model = load_model(spec)
         self.decoder, self.head = model.get_decoder(), model.get_output_embeddings()

@@ -1,5 +1,6 @@
 """In the leak tests every answer is random, so the true accuracy is 25%."""
 
+import re
 import shutil
 
 import numpy as np
@@ -134,16 +135,15 @@ def test_a_leftover_slurm_checkpoint_is_not_read(tables, tmp_path, monkeypatch):
 
 
 def test_a_model_holds_nothing_of_ids_groups_or_photo_names(tmp_path):
-    def files(name, patient):
-        rows = [row | {"id": f"{patient}{n}", "split": "train" if n < 30 else "val"} for n, row in enumerate(asked)]
-        rows = [row | {"patient_id": f"{patient}{n // 2}"} for n, row in enumerate(rows)]
-        folder = lightning_vqa.train(samples.write_csv(tmp_path / f"{name}.csv", rows), "linear", QUICK).run / "model"
-        return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-    asked = random_rows(tmp_path, range(40))
-    first, second = files("a", "mrn-1"), files("b", "case-77")
-    assert first["preprocessing.json"] == second["preprocessing.json"]
-    assert not [name for name, content in first.items() if b"mrn-1" in content or b"0.png" in content]
+    rows = [
+        row | {"id": f"mrn-{n}", "patient_id": f"mrn-{n // 2}"}
+        for n, row in enumerate(random_rows(tmp_path, range(40)))
+    ]
+    folder = lightning_vqa.train(samples.write_csv(tmp_path / "t.csv", rows), "linear", QUICK).run / "model"
+    assert not [path for path in folder.iterdir() if re.search(rb"mrn-|\d\.png", path.read_bytes())]
+    for name in ("config.json", "preprocessing.json"):
+        text = re.sub(r"revision=\w+|\d\.\d+", "", (folder / name).read_text())
+        assert not re.search("[0-9a-f]{12}", text)  # Nor a hash of one.
 
 
 def test_little_data_is_validated_in_folds_and_then_trained_on_whole(tmp_path):

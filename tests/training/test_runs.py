@@ -132,7 +132,8 @@ def test_a_model_moves_to_another_data_set_and_learns_its_new_words(tables, tmp_
     more = [row | {"question": "Which hue?", "choices": "", "answer": "mauve"} for row in samples.table_rows(range(40))]
     table = samples.write_csv(tmp_path / "more.csv", more + samples.table_rows(range(40)))
     options = ["--init", tmp_path / "open", "--data.source.image_folder", tables]
-    assert fit("lstm", table, tmp_path / "kept", *options, "--model.learning_rate", 0, epochs=1)["test/accuracy"] >= 0.5
+    kept = fit("lstm", table, tmp_path / "kept", *options, "--model.learning_rate", 0, epochs=1)
+    assert kept.get("test/accuracy_with_trained", kept["test/accuracy"]) == 0.5
     assert (
         fit("lstm", table, tmp_path / "tuned", *options, "--model.learning_rate", 0.01, epochs=8)["test/accuracy"] == 1
     )
@@ -194,7 +195,7 @@ def test_wandb_is_online_only_with_a_login_and_no_setting_against_it(
 
 @pytest.mark.parametrize(("native", "precision"), [(True, "bf16-mixed"), (False, "32-true")])
 def test_a_cpu_gets_mixed_precision_only_with_native_bf16(monkeypatch, native, precision):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    monkeypatch.setattr("lightning_vqa.hardware._cpu_has_bf16", lambda: native)
     assert trainers.make_trainer(accelerator="cpu").precision == precision
 
 

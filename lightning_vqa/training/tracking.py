@@ -49,7 +49,7 @@ class RunLogger(WandbLogger):
 
 
 @contextmanager
-def tracked(folder: Path) -> Iterator[RunLogger]:
+def tracked(folder: Path) -> Iterator[RunLogger | None]:
     """A logger for the run in this folder, which is resumed if it has one. The user's own W&B runs are untouched."""
     import wandb
 
@@ -58,8 +58,11 @@ def tracked(folder: Path) -> Iterator[RunLogger]:
             afterwards.callback(wandb.teardown)
         logging.getLogger("wandb").addFilter(_is_warning)  # Its debug log would otherwise note the folder's path.
         afterwards.callback(logging.getLogger("wandb").removeFilter, _is_warning)
+        if (mode := chosen_mode()) == "disabled":  # W&B would leave a stand-in behind as `wandb.run`.
+            yield None
+            return
         try:
-            run = _start(folder, chosen_mode())
+            run = _start(folder, mode)
         except wandb.Error as error:
             log.warning(f"W&B cannot be reached ({error}), so this run logs offline.")
             run = _start(folder, "offline")
@@ -75,7 +78,9 @@ def chosen_mode() -> str:
     mode = wandb.setup().settings.mode
     if mode != "online":
         return mode
-    return "online" if wandb.run or wandb.login(prompt=False, verify=False) else "offline"
+    if wandb.run:  # The user's own run, beside which `login` always says yes.
+        return "offline" if wandb.run.disabled or wandb.run.offline else "online"
+    return "online" if wandb.login(prompt=False, verify=False) else "offline"
 
 
 def _start(folder: Path, mode: Any) -> Any:

@@ -85,10 +85,9 @@ def test_a_visit_on_a_desktop(demo, page):
     with page.expect_request("**/queue/join*"):
         ask(page)
     page.get_by_label("Question").fill("Changed while the model was answering?")
-    with page.expect_response("**/queue/data*") as stream:
+    with page.expect_response("**/queue/data*"):
         held[0].continue_()
-    stream.value.finished()
-    page.wait_for_timeout(300)
+    page.wait_for_timeout(2000)
     expect(choices).to_have_count(0)
 
     for content, message in {b"": "file is empty", b"\0\0\0\x18ftypheic": "HEIC", b"text": "not a known"}.items():

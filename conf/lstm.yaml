@@ -11,5 +11,6 @@ model:
   weight_decay: 0.2
 data:
   batch_size: 256
+  least_steps: 32
 trainer:
   max_epochs: 24

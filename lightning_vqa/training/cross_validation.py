@@ -17,7 +17,7 @@ from lightning_vqa.training.rounds import Plan, Round
 from lightning_vqa.training.trainers import as_list
 
 SMALL = 5000  # Questions to train and validate on. A tenth of these gives an accuracy to within about 4 points.
-_FOLDS = 5
+_FOLDS = 3
 _CLEAR_GAIN = 0.01  # By which an earlier epoch must beat the last, for the schedule to be shortened to it.
 
 

@@ -13,11 +13,13 @@ from lightning_vqa.files import fingerprint, read_json, shipped
 
 @cache
 def catalogue() -> dict[str, Any]:
+    """The papers' tables, data sets and encoders."""
     return yaml.safe_load(shipped("conf/paper/tables.yaml").read_text(encoding="utf-8"))
 
 
 @cache
 def config_of(name: str) -> dict[str, Any]:
+    """The values of a shipped config file."""
     return yaml.safe_load(shipped(name).read_text(encoding="utf-8"))
 
 
@@ -100,10 +102,12 @@ class Job:
 
 
 def jobs_of(table: str, setup: Setup) -> list[Job]:
+    """A job for each row of a table."""
     return [Job(row, setup) for row in catalogue()["tables"][table]["rows"]]
 
 
 def compare_with_paper(table: str, setup: Setup) -> str:
+    """A table with each measured figure beside the published one."""
     described = catalogue()["tables"][table]
     keys = [f"accuracy/{name}" for name in described.get("types", [])] + ["accuracy"]
     lines = []

@@ -6,6 +6,7 @@ from lightning_vqa.analysis.report import PHOTOS, write_report
 
 
 def main(arguments: list[str]) -> None:
+    """Parse the arguments, and write the report."""
     parser = argparse.ArgumentParser("lightning-vqa report", description=__doc__)
     add = parser.add_argument
     add("folder", help="The folder of a run, an evaluation or an audit.")

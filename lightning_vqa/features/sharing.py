@@ -58,10 +58,10 @@ class Progress(tqdm):
     def _estimate(self, encoder: str, seconds_each: float, bytes_each: int) -> None:
         left = self._count - self.n
         if left * seconds_each >= _LONG_JOB_SECONDS:
-            free = shutil.disk_usage(cache_folder()).free
+            wait, free = spoken(left * seconds_each), shutil.disk_usage(cache_folder()).free
             log.info(
-                f"Encoding {self._count:,} {self._things} with {encoder} will take about {spoken(left * seconds_each)}, "
-                f"once only. It needs {self.format_sizeof(left * bytes_each, 'B')} in {cache_folder()}, "
+                f"Encoding {self._count:,} {self._things} with {encoder} will take about {wait}, once only. "
+                f"It needs {self.format_sizeof(left * bytes_each, 'B')} in {cache_folder()}, "
                 f"where {self.format_sizeof(free, 'B')} is free."
             )
 

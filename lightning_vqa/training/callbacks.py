@@ -51,7 +51,8 @@ class BestEpoch(Callback):
             epoch.setdefault("train/loss", loss)
 
     def on_fit_end(self, trainer: Trainer, module: Any) -> None:
-        module.load_state_dict(self.weights, strict=False)  # The fitted steps stay as they are.
+        if self.restores:
+            module.load_state_dict(self.weights, strict=False)  # The fitted steps stay as they are.
 
     def state_dict(self) -> dict[str, Any]:
         return {"history": self.history, "weights": self.weights}

@@ -12,8 +12,8 @@ from lightning_vqa.inference.folder import serialise
 from lightning_vqa.inference.trained import Description, Trained
 
 DATA_CHANGED = (
-    "The data has changed since this run's checkpoint. Undo the change, or start a new run (with `init`, to begin "
-    "from a finished model)."
+    "The data has changed since this run's checkpoint, or callbacks have been added or left out, which changes how "
+    "little data is split. Undo the change, or start a new run."
 )
 
 

@@ -34,6 +34,7 @@ def cross_validates(plan: Plan, data: VQAData) -> bool:
     settings, network, chosen = plan.settings, plan.network, plan.settings["cross_validate"]
     is_steered = settings["trainer.callbacks"] or settings["model.patience"] is not None
     is_possible = not is_steered and (settings["trainer.max_epochs"] or 0) > 0 and network.learns
+    is_possible = is_possible and len(np.unique(data.corpus.groups[without_val(data).splits["train"]])) >= _FOLDS
     if chosen is not None:
         return chosen and is_possible
     is_carved = settings["folds"] or "val" not in published(data.corpus)
@@ -84,9 +85,10 @@ def _lasting(plan: Plan, epochs: int) -> Plan:
 def _trial(plan: Plan, data: VQAData, epochs: int) -> Round:
     """A round for each fold of train, pooled. Each ends with its last epoch, so that none is chosen on its own fold."""
     plan, rows, rounds = replace(_lasting(plan, epochs), is_quiet=True), data.splits["train"], []
-    parts = folds(data.corpus, rows, min(_FOLDS, len(np.unique(data.corpus.groups[rows]))))
+    parts = folds(data.corpus, plan.new_rows(data, "train"), _FOLDS)
     for part in tqdm(parts, f"Validating {epochs} epochs", unit=" folds", disable=not plan.ranks.is_global_zero):
-        fold = data.with_splits(Splits(data.splits.rows | {"train": np.setdiff1d(rows, part), "val": part}))
+        others = rows[~np.isin(data.corpus.groups[rows], data.corpus.groups[part])]
+        fold = data.with_splits(Splits({**data.splits.rows, "train": others, "val": part}))
         rounds.append(plan.play(plan.build(fold), fold, None, plan.aside()))
     pooled, unchanged = _pooled(rounds), [done.unchanged for done in rounds if done.unchanged]
     return replace(pooled, best_epoch=epochs, unchanged=_pooled(unchanged) if unchanged else None)

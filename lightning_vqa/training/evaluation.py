@@ -68,9 +68,10 @@ def evaluate(trained: Trained, run: Path | None, config: Config) -> Evaluation:
 
 def _settings(config: Config, run: Path | None) -> Settings:
     settings = config.parse()
-    if settings["data.source"] is not None:
-        return settings
     original = RunFolder(run).read_config()["data"] if run else None
+    is_runs_path = original and config.data is not None and _same_path(settings["data.root"], original["root"])
+    if settings["data.source"] is not None and not is_runs_path:
+        return settings
     if original is None or ("Table" in str(original["source"]) and not (original["root"] or settings["data.root"])):
         if settings["data.root"]:
             return settings
@@ -79,9 +80,13 @@ def _settings(config: Config, run: Path | None) -> Settings:
     return config.under(argument("data", original | {"image_encoder": None, "text_encoder": None})).parse()
 
 
+def _same_path(first: str | None, second: str | None) -> bool:
+    return bool(first and second and Path(first).resolve() == Path(second).resolve())
+
+
 def _splits(data: VQAData, trained: Trained, asked: Sequence[str], is_own: bool) -> Splits:
-    """The data's splits. A table with none is scored whole, unless it is the one that the model was trained on."""
-    if "all" in asked or (UNSPLIT in published(data.corpus) and not is_own):
+    """The data's splits. A table with none but train is scored whole, unless it is the model's own."""
+    if "all" in asked or (set(published(data.corpus)) <= {UNSPLIT, "train"} and not is_own):
         return Splits({"all": np.arange(len(data.corpus.table))})
     original = trained.recipe.get("data", {})
     is_same_source = original.get("source", {}).get("class_path") == data.source.public_name

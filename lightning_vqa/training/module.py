@@ -31,6 +31,8 @@ from lightning_vqa.training.optimisation import make_optimizer, one_cycle
 from lightning_vqa.training.predictions import Prediction, predict
 from lightning_vqa.training.recipe import dataset_name, portable_recipe
 
+_TRAINER_OPTIONS = "max_epochs", "max_steps", "gradient_clip_val", "accumulate_grad_batches"
+
 
 class VQAModule(LightningModule):
     """A network, the steps that are fitted for it, and how to train it.
@@ -203,9 +205,9 @@ class VQAModule(LightningModule):
             self.build(self._attached_data(stage), self.trainer.strategy.root_device)
 
     def on_fit_start(self) -> None:
-        """Note the length of the training in the recipe."""
-        length = {"max_epochs": self.trainer.max_epochs, "max_steps": self.trainer.max_steps}
-        self._trained = replace(self.trained, recipe=self.trained.recipe | {"trainer": length})
+        """Note in the recipe those of the Trainer's options that shape the model."""
+        options = {name: value for name in _TRAINER_OPTIONS if (value := getattr(self.trainer, name)) is not None}
+        self._trained = replace(self.trained, recipe=self.trained.recipe | {"trainer": options})
 
     def configure_optimizers(self) -> Any:
         """The optimiser and its schedule."""

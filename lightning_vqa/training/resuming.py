@@ -22,14 +22,16 @@ def resumed_settings(config: Config, run: str) -> Settings:
     if not folder.config.exists():
         raise UserError(f"There is no run to resume in {folder.path}. If it stopped while encoding, run it again.")
     if folder.metrics.exists() or (folder.model.exists() and not folder.has_checkpoint):
-        raise UserError(f"The run in {folder.path} has finished. To train its model further, use `init={run}`.")
+        raise UserError(f"The run in {folder.path} has finished. To fine-tune it on new data, use `init={run}`.")
     saved = ["--cross_validate=false", f"--config={folder.config}"]  # A run of format 1 has no such option.
     settings = config.under(*saved).parse()
     if settings["out"]:
         raise UserError("A resumed run stays in its own folder, so leave out `out`.")
     before, now = dict(Config(config.parser, saved).parse().values.items()), dict(settings.values.items())
+    has_parts = before["seeds"] > 1 or before["folds"]  # Some of which may have finished.
+    fixed = (*_FIXED, "trainer.max_epochs", "trainer.max_steps") if has_parts else _FIXED
     for name in before | now if folder.has_checkpoint else ():
-        if name.startswith(_FIXED) and name not in _FREE and before.get(name) != now.get(name):
+        if name.startswith(fixed) and name not in _FREE and before.get(name) != now.get(name):
             raise UserError(
                 f"`{name.replace('.init_args', '')}` has changed from {before.get(name)}, and a resumed run would not "
                 "be what its config says. Leave it as it was, or start a new run."

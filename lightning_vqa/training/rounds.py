@@ -14,6 +14,7 @@ from lightning.pytorch.callbacks import Checkpoint, DeviceStatsMonitor, Learning
 
 from lightning_vqa.data.footprint import Footprint, Role
 from lightning_vqa.data.module import VQAData
+from lightning_vqa.errors import UserError
 from lightning_vqa.inference.trained import Trained
 from lightning_vqa.messages import log
 from lightning_vqa.networks import Network
@@ -44,7 +45,7 @@ class Round:
         if not self.unchanged:
             return self
         after, before = self.answered["val"], self.unchanged.answered["val"]
-        gains = (after.scores - before.scores)[~after.facts["trained"]]
+        gains = after.scores - before.scores
         if len(gains) > 1 and gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)):
             return self
         if self.history:
@@ -76,6 +77,25 @@ class Plan:
         """Tell the user, once among the ranks."""
         if self.ranks.is_global_zero and not self.is_quiet:
             log.info(message)
+
+    def new_rows(self, data: VQAData, split: str) -> np.ndarray:
+        """The rows of a split that the model to fine-tune was not trained on. Only these can validate it."""
+        rows = data.splits[split]
+        if not self.inherited:
+            return rows
+        own = Footprint.of(data.corpus, self.network.reads.image).select(rows, Role.VALIDATED)
+        if not len(new := rows[~self.inherited.overlap(own).trained]):
+            raise UserError(
+                f"The model has been trained on every {split} question, so none is left to validate on. Add new "
+                "questions, or train a new model with more `trainer.max_epochs` and no `init`."
+            )
+        return new
+
+    def validating_on_new(self, data: VQAData) -> VQAData:
+        """The data, with only the `new_rows` of its val split."""
+        if not self.inherited:
+            return data
+        return data.with_splits(replace(data.splits, rows={**data.splits.rows, "val": self.new_rows(data, "val")}))
 
     def build(self, data: VQAData) -> VQAModule:
         """A module for this data, whose encoding is then done."""

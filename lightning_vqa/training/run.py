@@ -37,7 +37,7 @@ from lightning_vqa.training.trainers import as_list, start_ranks
 def train(config: Config) -> VQAModel:
     """Train, score and save a model. Among ranks, only the first writes, and only its model has a `run`."""
     plan = _plan(config)
-    settings, data = plan.settings, plan.settings.make_data(plan.network)
+    settings, data = plan.settings, _split_data(plan)
     open_folder = cache(partial(_open_folder, plan, data))
     trained = _run(plan, data, open_folder) if settings["seeds"] == 1 else _run_seeds(plan, data, open_folder)
     if not plan.ranks.is_global_zero:
@@ -73,15 +73,25 @@ def _settings(config: Config) -> tuple[Settings, str]:
         return resumed_settings(config, resumed), ""
     outline = [option for option in config.arguments if not option.startswith(("--model.network.", "--print_config"))]
     first = replace(config, arguments=outline).parse()
+    if first["resume"]:  # Named in a config file.
+        return resumed_settings(config, first["resume"]), ""
     if first["model.network"] is not None:
         return config.parse(), ""
+    if first["data.source"] is None and first["data.root"] is None:
+        raise UserError("Name your data, or a recipe such as `recipe=conf/mlp.yaml` to train on easy-VQA.")
     if first["init"]:
         recipe = load_model(first["init"]).recipe
         return config.under(*options_of_recipe(recipe)).parse(), "The recipe is that of the model to fine-tune."
-    if first["data.source"] is None and first["data.root"] is None:
-        raise UserError("Name your data, or a recipe such as `recipe=conf/mlp.yaml` to train on easy-VQA.")
     options, reason = choose_recipe(first.make_data())
     return config.under(*options).parse(), reason
+
+
+def _split_data(plan: Plan) -> VQAData:
+    """The data as the saved model trains on it. It has no val split if it is to be validated in folds."""
+    data = plan.settings.make_data(plan.network)
+    if plan.settings["folds"]:
+        data = data.with_splits(with_val(data.corpus, _labelled(data), {}, "With folds, no split is kept for test."))
+    return without_val(data) if cross_validates(plan, data) else plan.validating_on_new(data)
 
 
 def _open_folder(plan: Plan, data: VQAData) -> RunFolder:
@@ -110,31 +120,29 @@ def _run_seeds(plan: Plan, data: VQAData, open_folder: Callable[[], RunFolder]) 
             folder.config.write_text(own.dump(), encoding="utf-8")
         return folder
 
+    last = None
     for seed in seeds:
         if plan.settings["resume"] and plan.ranks.strategy.broadcast(open_folder().of_seed(seed).metrics.exists()):
             continue
         plan.say(f"\nSeed {seed}")
         own = plan.settings.fresh().changed(seed_everything=seed, seeds=1)
-        _run(replace(plan, settings=own), data, partial(open_seeds_folder, own))
+        last = _run(replace(plan, settings=own), data, partial(open_seeds_folder, own))
     folder = open_folder()
     if plan.ranks.is_global_zero:
         runs = [folder.of_seed(seed) for seed in seeds]
         best = max(runs, key=lambda run: run.read_metrics().get("val/accuracy", 0))
-        for part in ("model", "predictions"):
-            shutil.copytree(best.path / part, folder.path / part, dirs_exist_ok=True)
-        shutil.copy(best.footprint, folder.footprint)
+        its_own = shutil.ignore_patterns(best.config.name, best.metrics.name, "*.ckpt", "wandb*")
+        shutil.copytree(best.path, folder.path, ignore=its_own, dirs_exist_ok=True)
         write_json(folder.metrics, over_seeds([run.read_metrics() for run in runs]))
     plan.ranks.strategy.barrier()
+    if last and not plan.ranks.is_global_zero:  # Another machine may not have the folder.
+        return last
     return load_model(folder.model, type(plan.network))
 
 
 def _run(plan: Plan, data: VQAData, open_folder: Callable[[], RunFolder]) -> Trained:
     """One seed's run."""
     started, fold_count = time.monotonic(), plan.settings["folds"]
-    if fold_count:
-        data = data.with_splits(with_val(data.corpus, _labelled(data), {}, "With folds, the model trains on all rows."))
-    if by_folds := cross_validates(plan, data):
-        data = without_val(data)
     module = plan.build(data)
     plan.say(data.describe())
     if bad := int((~module.prepared(data).readable).sum()):
@@ -147,7 +155,7 @@ def _run(plan: Plan, data: VQAData, open_folder: Callable[[], RunFolder]) -> Tra
         if logger:
             length = {name: options[name] for name in ("max_epochs", "max_steps")}
             logger.log_recipe(module.trained.recipe | {"trainer": length})
-        if by_folds:
+        if "val" not in data.splits:
             final = play_by_folds(plan, module, data, folder.checkpoint, options)
         else:
             final = plan.play(module, data, folder.checkpoint, options).or_unchanged(plan)
@@ -176,7 +184,7 @@ def _play_folds(plan: Plan, data: VQAData, folder: RunFolder, count: int) -> lis
     rounds = []
     for number, splits in enumerate(cross_validation(data.corpus, _labelled(data), count), 1):
         plan.say(f"\nFold {number} of {count}")
-        fold = data.with_splits(splits)
+        fold = plan.validating_on_new(data.with_splits(splits))
         done = plan.play(plan.build(fold), fold, folder.path / "folds" / f"{number}.ckpt", plan.aside())
         done = replace(done.or_unchanged(plan), unchanged=None, first_weights=None)
         rounds.append(replace(done, trained=rounds[0].trained) if rounds else done)

@@ -20,7 +20,7 @@ def describe_scores(metrics: Mapping[str, float], splits: Sequence[str]) -> str:
         own = {key.removeprefix(f"{split}/"): value for key, value in metrics.items() if key.startswith(f"{split}/")}
         lines.append("\n  ".join(_lines(split, own)))
     if "folds" in metrics:
-        lines.append(f"The test scores pool {metrics['folds']} folds. The saved model was trained on all of them.")
+        lines.append(f"The test scores pool {metrics['folds']} folds. The saved model comes from the whole table.")
     if "seeds" in metrics:
         lines.append(f"These are means of {metrics['seeds']} seeds. The saved model is the best on validation.")
     return "\n".join(lines)

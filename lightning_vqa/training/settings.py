@@ -17,5 +17,6 @@ def flat_config(recipe: dict[str, Any]) -> dict[str, Any]:
         **recipe["trainer"],
         "seed": recipe["seed_everything"],
         "folds": recipe.get("folds"),
+        "cross_validate": recipe.get("cross_validate", False),
         "fine_tuned": "init" in recipe,
     }

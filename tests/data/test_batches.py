@@ -12,7 +12,7 @@ from lightning_vqa.data.module import VQAData
 from lightning_vqa.data.questions import QuestionTable
 from lightning_vqa.data.ragged import Ragged
 from lightning_vqa.data.sampling import Loader, TrainingLoader
-from lightning_vqa.networks import MLP
+from lightning_vqa.networks import MLP, SentenceLSTM
 from lightning_vqa.sources import Table
 from lightning_vqa.sources.base import SCHEMA
 from lightning_vqa.training.module import VQAModule
@@ -86,6 +86,13 @@ def test_two_negatives_are_sampled_evenly_and_padding_is_masked(tmp_path):
     assert batch.choices.offered.sum(1).tolist() == [2] + [3] * 399
     assert (batch.answer.index[:, 0] == 1).all()
     assert batch.answer.index[1:, 1:].flatten().bincount().tolist() == pytest.approx([266, 0, 266, 266], abs=30)
+
+
+def test_an_lstm_reads_only_the_start_of_a_very_long_question(tmp_path):
+    rows = [{"question": f"q{row} " + "a " * 4990, "answer": "x"} for row in range(30)]
+    data, module = VQAData(samples.write_csv(tmp_path / "t.csv", rows)), VQAModule(SentenceLSTM("Q"))
+    module.build(data)
+    assert len(module.prepared(data).batcher.batch(np.arange(30)).question.words.data) == 30 * 128
 
 
 def split_of_each(rows, root):

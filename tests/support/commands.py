@@ -14,6 +14,7 @@ QUICK = {
     "data.image_encoder": BACKBONE,
     "data.text_encoder": "train",
     "data.batch_size": 16,
+    "data.least_steps": 1,
     "trainer.max_epochs": 2,
     "wandb": False,
     "blind_baseline": False,
@@ -28,6 +29,7 @@ def run(*arguments):
 def fit_arguments(recipe, root, *options, data="table", epochs=2):
     return [
         *("--config", f"conf/{recipe}.yaml", "--config", f"conf/data/{data}.yaml"),
+        *("--data.least_steps", 1),
         *(["--data.root", root] if root else []),
         *("--data.image_encoder", BACKBONE, "--data.text_encoder", "train", "--data.batch_size", 16),
         *("--trainer.max_epochs", epochs, "--wandb", "false", "--blind_baseline", "false", "--cross_validate", "false"),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lightning_vqa
-from lightning_vqa import VQAData
+from lightning_vqa import UserError, VQAData
 from lightning_vqa.networks import MLP
 from tests.support import pictures, samples
 from tests.support.commands import QUICK, metrics_of, predictions_of
@@ -43,6 +43,7 @@ def test_resaved_and_resized_copies_stay_in_one_split(tmp_path):
     own = [row | {"split": "test" if row["image"].endswith("b.jpg") else "train"} for row in rows[:90]]
     model = lightning_vqa.train(samples.write_csv(tmp_path / "own.csv", own), "linear", QUICK)
     assert model.metrics["test/trained_questions"] + model.metrics["test/seen_photo_questions"] == 30
+    assert "test questions share a photo with training" in (model.run / "model/README.md").read_text()
 
 
 def test_a_patient_column_is_the_group_without_being_named(tmp_path):
@@ -69,6 +70,22 @@ def test_trained_rows_never_reach_a_headline_score(tmp_path, capsys):
     capsys.readouterr()
     lightning_vqa.evaluate("bare", "b.csv")
     assert "cannot know" in capsys.readouterr().out
+
+
+def test_fine_tuning_is_validated_only_on_questions_that_are_new_to_the_model(tmp_path):
+    rows, options = random_rows(tmp_path, range(80)), QUICK | {"cross_validate": True}
+    parent = lightning_vqa.train(samples.write_csv(tmp_path / "a.csv", rows[:50]), "linear", options, out="parent")
+    with pytest.raises(UserError, match="none is left to validate on"):
+        lightning_vqa.train("a.csv", options=options, init="parent")
+    child = lightning_vqa.train(samples.write_csv(tmp_path / "b.csv", rows), options=options, init="parent")
+    assert child.metrics["val/questions"] == 80 - parent.metrics["val/questions"] - child.metrics["test/questions"]
+
+
+def test_the_runs_own_path_is_read_with_the_runs_own_columns(tmp_path):
+    rows = [row | {"site": n // 4} for n, row in enumerate(random_rows(tmp_path, range(120)))]
+    options = QUICK | {"data.source.columns.group": "site"}
+    model = lightning_vqa.train(samples.write_csv(tmp_path / "t.csv", rows), "linear", options)
+    assert lightning_vqa.evaluate(model, "t.csv").items() <= model.metrics.items()
 
 
 def test_a_holdout_that_shares_one_photo_is_scored_whole(tmp_path):

@@ -7,6 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from lightning.pytorch import Callback
 
 import lightning_vqa
 from lightning_vqa import UserError, VQAModule
@@ -59,6 +60,24 @@ def test_a_finished_model_is_never_resumed_over(mlp_run, tmp_path, deleted):
         (tmp_path / "run" / name).unlink()
     with pytest.raises(UserError, match="has finished"):
         lightning_vqa.train(resume="run")
+
+
+def test_a_resume_that_a_config_file_names_is_checked_too(mlp_run, tables, tmp_path):
+    (tmp_path / "r.yaml").write_text(f"resume: {shutil.copytree(mlp_run, tmp_path / 'run')}")
+    with pytest.raises(UserError, match="has finished"):
+        lightning_vqa.train(tables, ["mlp", "r.yaml"], QUICK)
+
+
+def test_a_run_that_is_validated_in_folds_resumes_only_so_and_exactly(tables, tmp_path, monkeypatch):
+    options = QUICK | {"cross_validate": True, "model.learning_rate": 0.01}
+    lightning_vqa.train(tables, "lstm", options, out="whole")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        interrupt(patch, lambda: 1 / (not Path("run/last.ckpt").exists()))
+        lightning_vqa.train(tables, "lstm", options, out="run")
+    with pytest.raises(UserError, match="callbacks"):
+        lightning_vqa.train(options={"trainer.callbacks": [Callback()]}, resume="run")
+    lightning_vqa.train(resume="run")
+    assert len({(tmp_path / name / "model/model.safetensors").read_bytes() for name in ("whole", "run")}) == 1
 
 
 def test_seeds_and_folds_resume_to_the_same_scores(tables, monkeypatch):

@@ -7,7 +7,7 @@ fit: .venv/installed
 	$(BIN)/python scripts/fit.py --config conf/mlp.yaml
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -58,7 +58,10 @@ def _no_shortcuts(evidence: Evidence, figures: Mapping[str, Figures]) -> list[st
     findings = [f"No shortcut was found: {verdict}."]
     if evidence.detectable < 1 - baseline["accuracy"]:
         points = f"{100 * evidence.detectable:.1f} points"
-        findings.append(f"A probe with a lead of {points} would be found four times in five. A smaller one may remain.")
+        findings.append(
+            f"A probe with a lead of {points} would be found four times in five. A smaller one may remain, and so may "
+            "a larger shortcut that is hard to learn from this many questions."
+        )
     else:
         findings.append("That says little: with so few groups, even a probe that is always right could be missed.")
     if doubtful := [name for name in evidence.tested if figures[name]["low"] > baseline["accuracy"]]:

@@ -130,7 +130,7 @@ def _scores(run: RunFolder, split: str) -> dict[Question, tuple[float, str]]:
 
 
 def _differing(all_settings: Iterable[dict[str, Any]]) -> list[str]:
-    values = defaultdict(set)
+    values: dict[str, set[str]] = defaultdict(set)
     for settings in all_settings:
         for name, value in settings.items():
             values[name] |= set() if value is None else {str(value)}

@@ -101,7 +101,7 @@ def _torchvision(spec: EncoderSpec, device: torch.device) -> Backbone:
     classifier = [name for name, layer in network.named_modules() if isinstance(layer, nn.Linear)][-1]
     network.set_submodule(classifier, nn.Identity())
     return Backbone(
-        _convolutional(network.features if spec.conv else network, spec, device),
+        _convolutional(network.get_submodule("features") if spec.conv else network, spec, device),
         spec.size or preset.crop_size[0],
         preset.crop_size[0] / preset.resize_size[0],
         Image.Resampling[preset.interpolation.name],

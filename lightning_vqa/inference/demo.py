@@ -50,7 +50,7 @@ class _Photos:
 
     def read(self, upload: Upload) -> bytes | None:
         path = self._path(upload)
-        return path and path.read_bytes()
+        return path.read_bytes() if path else None
 
     def show(self, session: str, upload: Upload) -> None:
         earlier, self.shown[session] = self.shown.get(session), self._path(upload)

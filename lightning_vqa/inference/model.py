@@ -89,7 +89,8 @@ class VQAModel:
         questions, each question is asked of each image. Lists give a list of results.
         """
         rows, is_one = pipeline_rows(image, question, more)
-        images, questions, choices, stories = ([row.get(field) for row in rows] for field in FIELDS)
+        columns: list[list[Any]] = [[row.get(field) for row in rows] for field in FIELDS]
+        images, questions, choices, stories = columns
         answers = self.answer_batch(images, questions, choices, stories=stories, top_k=top_k)
         return answers[0] if is_one else answers
 

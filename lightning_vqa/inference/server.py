@@ -104,7 +104,7 @@ class AnswerAPI(litserve.LitAPI):
             return [JSONResponse({"detail": "The model failed. The server's log says why."}, 500)]
 
     def _answer(self, questions: list[Question]) -> list:
-        answers: dict[int, list] = {}
+        answers: dict[int, Any] = {}
         for top_k in {question.top_k for question in questions}:
             alike = {place: dict(question) for place, question in enumerate(questions) if question.top_k == top_k}
             answers.update(zip(alike, self.model(list(alike.values()), top_k=top_k), strict=True))

@@ -85,7 +85,7 @@ class Answered:
         """The rows for which `wanted` is true."""
         if wanted.all():
             return self
-        predictions = [self.predictions[place] for place in np.flatnonzero(wanted)]
+        predictions = [self.predictions[place] for place in np.flatnonzero(wanted).tolist()]
         facts = {name: values[wanted] for name, values in self.facts.items()}
         return Answered(self.corpus, self.rows[wanted], predictions, facts)
 

@@ -159,7 +159,7 @@ def _plain(value: Any) -> Any:
 
 
 def _source_config(source: Source) -> dict[str, Any]:
-    options = asdict(source) if is_dataclass(source) else {}
+    options: dict[str, Any] = asdict(source) if is_dataclass(source) else {}
     return {"class_path": f"{type(source).__module__}.{type(source).__name__}", "init_args": options}
 
 

@@ -63,7 +63,7 @@ def evaluate(trained: Trained, run: Path | None, config: Config) -> Evaluation:
     if folder:
         folder.config.write_text(settings.dump(), encoding="utf-8")
         write_json(folder.metrics, metrics)
-    return Evaluation(metrics, names, folder and folder.path)
+    return Evaluation(metrics, names, folder.path if folder else None)
 
 
 def _settings(config: Config, run: Path | None) -> Settings:

@@ -110,7 +110,7 @@ class VQAModule(LightningModule):
             network.take_weights(earlier.network)
         network.prime(*priming)
         recipe = portable_recipe(self.hparams, data, prepared.preprocessing, fine_tuned=bool(earlier))
-        abstention = fit_familiar(prepared, earlier and earlier.abstention)
+        abstention = fit_familiar(prepared, earlier.abstention if earlier else None)
         facts = {"dataset": dataset_name(data.source), "recipe": recipe, "abstention": abstention}
         self._adopt(Trained(self.settings, network, prepared.shapes, prepared.preprocessing, **facts))  # type: ignore[arg-type]
         self._prepared, self._validation_data, self._builds_at_fit = {data: prepared}, data, False

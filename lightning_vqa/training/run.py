@@ -181,7 +181,7 @@ def _labelled(data: VQAData) -> np.ndarray:
 
 def _play_folds(plan: Plan, data: VQAData, folder: RunFolder, count: int) -> list[Round]:
     """A round for each fold, with its own fitted steps. Only their answers are kept."""
-    rounds = []
+    rounds: list[Round] = []
     for number, splits in enumerate(cross_validation(data.corpus, _labelled(data), count), 1):
         plan.say(f"\nFold {number} of {count}")
         fold = plan.validating_on_new(data.with_splits(splits))

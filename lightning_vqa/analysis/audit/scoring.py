@@ -34,7 +34,7 @@ class Scoring:
 
     def leaderboard(self, models: Mapping[str, Replies]) -> dict[str, list[Figures]]:
         """The models, best first, and a paired test for every two of them."""
-        rows = [{"name": name} | self.of_model(replies) for name, replies in models.items()]
+        rows: list[Figures] = [{"name": name} | self.of_model(replies) for name, replies in models.items()]
         rows.sort(key=lambda row: -row["accuracy"])
         for prefix in ("", "shortcut_free_"):
             accuracies = [row[f"{prefix}accuracy"] for row in rows]

@@ -110,8 +110,12 @@ class VLMModule(NetworkModule):
     def _choices(self, batch: Batch, asked: Sequence[Asked]) -> list[Text]:
         offered, choices = given(batch.choices).offered, given(batch.answer)
         pairs = zip(offered.nonzero()[:, 0].tolist(), choices.index[offered].tolist(), strict=True)
-        return [self.chat.answer(*asked[owner], as_sentence(given(choices.strings)[text])) for owner, text in pairs]
+        return [self._answer(asked[owner], given(choices.strings)[text]) for owner, text in pairs]
 
     def _answers(self, answers: Targets, asked: Sequence[Asked]) -> list[Text]:
         pairs = zip(answers.question.tolist(), answers.ids.tolist(), strict=True)
-        return [self.chat.answer(*asked[owner], as_sentence(text_of(ids))) for owner, ids in pairs]
+        return [self._answer(asked[owner], text_of(ids)) for owner, ids in pairs]
+
+    def _answer(self, asked: Asked, text: str) -> Text:
+        photo, question = asked
+        return self.chat.answer(photo, question, as_sentence(text))

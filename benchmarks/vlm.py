@@ -32,7 +32,7 @@ def real_photos(setup):
     """Each DAQUAR photo's bytes, with its questions and answers."""
     data = VQAData(setup.sample("daquar-small.zip"))
     images, rows = data.source.images(data.root), data.corpus.table.arrow.to_pylist()
-    for name, own in groupby(rows, itemgetter("image")):
+    for name, own in groupby(sorted(rows, key=itemgetter("image")), itemgetter("image")):
         ((_, content),) = images.read([name])
         yield content, [(row["question"], row["answers"][0]) for row in own]
 

@@ -62,6 +62,11 @@ class Corpus:
         """The hash of each row's group. Rows of one group are never split, and are not counted as independent."""
         return groups.link_groups(self.table, self.photos)
 
+    @cached_property
+    def wordings(self) -> np.ndarray:
+        """The hash of what each row asks."""
+        return groups.wordings(self.table)
+
     def encode(self, spec: EncoderSpec, device: torch.device, rows: np.ndarray) -> EncodedImages:
         """The features of these rows' images, found by `table.image`. Other images' are not present."""
         table = self.table

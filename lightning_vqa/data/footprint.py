@@ -8,13 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from lightning_vqa.chunking import even_parts
 from lightning_vqa.data import groups
 from lightning_vqa.data.corpus import Corpus
-from lightning_vqa.data.questions import QuestionTable, factorise
 from lightning_vqa.features.copies import SIGNATURE_WIDTH
 from lightning_vqa.files import replacing
-from lightning_vqa.text import fold
 
 _NO_GROUP = 0
 
@@ -75,7 +72,7 @@ class Footprint:
         signatures = survey.signatures if survey else np.zeros((len(images), SIGNATURE_WIDTH), np.uint8)
         roles, origins = np.zeros(len(table), np.uint8), np.full(len(images), origin)
         subjects = groups.subjects(table, images)
-        return cls(subjects, _wordings(table), group, roles, images, signatures, origins, np.array([True]))
+        return cls(subjects, corpus.wordings, group, roles, images, signatures, origins, np.array([True]))
 
     @classmethod
     def load(cls, path: Path) -> "Footprint":
@@ -127,14 +124,3 @@ class Footprint:
         subjects, has_image = both.subjects.copy(), np.isin(both.subjects, both.images)
         subjects[has_image] = merged[order[np.searchsorted(both.images, subjects[has_image], sorter=order)]]
         return subjects[: len(self.subjects)], subjects[len(self.subjects) :]
-
-
-def _wordings(table: QuestionTable) -> np.ndarray:
-    """A hash of what each row asks. With no image to tell rows apart, the choices count too."""
-    questions, (question,) = factorise(table.arrow["question"])
-    wordings = groups.hashes(f"question {fold(text)}" for text in questions)[question]
-    stories, (story,) = factorise(table.arrow["story"])
-    wordings[story >= 0] ^= groups.hashes(f"story {fold(text)}" for text in stories)[story[story >= 0]]
-    for rows in even_parts(np.flatnonzero(~table.has_image & (table.choice_counts > 0))):
-        wordings[rows] ^= groups.hashes(str(sorted(map(fold, choices))) for choices in table.column("choices", rows))
-    return wordings

@@ -1,4 +1,4 @@
-"""Hashes that name photos and groups, and the links between them."""
+"""Hashes that name photos, questions and groups, and the links between them."""
 
 from collections.abc import Iterable
 
@@ -6,9 +6,11 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from lightning_vqa.chunking import even_parts
 from lightning_vqa.data.questions import QuestionTable, factorise
 from lightning_vqa.features.copies import cluster_copies
 from lightning_vqa.files import digest
+from lightning_vqa.text import fold
 
 
 def hashes(keys: Iterable[str | bytes]) -> np.ndarray:
@@ -57,3 +59,14 @@ def link_groups(table: QuestionTable, about: np.ndarray) -> np.ndarray:
     grouped, groups = named_groups(table)
     names[grouped] = groups
     return least_linked(names, links=about) if len(grouped) else about
+
+
+def wordings(table: QuestionTable) -> np.ndarray:
+    """A hash of what each row asks. With no image to tell rows apart, the choices count too."""
+    questions, (question,) = factorise(table.arrow["question"])
+    own = hashes(f"question {fold(text)}" for text in questions)[question]
+    stories, (story,) = factorise(table.arrow["story"])
+    own[story >= 0] ^= hashes(f"story {fold(text)}" for text in stories)[story[story >= 0]]
+    for rows in even_parts(np.flatnonzero(~table.has_image & (table.choice_counts > 0))):
+        own[rows] ^= hashes(str(sorted(map(fold, choices))) for choices in table.column("choices", rows))
+    return own

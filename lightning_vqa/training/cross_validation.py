@@ -33,12 +33,12 @@ def cross_validates(plan: Plan, data: VQAData) -> bool:
     """
     settings, network, chosen = plan.settings, plan.network, plan.settings["cross_validate"]
     is_steered = settings["trainer.callbacks"] or settings["model.patience"] is not None
-    is_possible = not is_steered and (settings["trainer.max_epochs"] or 0) > 0 and network.learns
-    is_possible = is_possible and len(np.unique(data.corpus.groups[without_val(data).splits["train"]])) >= _FOLDS
-    if chosen is not None:
-        return chosen and is_possible
-    is_carved = settings["folds"] or "val" not in published(data.corpus)
-    return bool(is_possible and is_carved and data.source.own_data and not network.pretrained and is_small(data))
+    if is_steered or (settings["trainer.max_epochs"] or 0) <= 0 or not network.learns:
+        return False
+    if chosen is None:
+        is_carved = settings["folds"] or "val" not in published(data.corpus)
+        chosen = is_carved and data.source.own_data and not network.pretrained and is_small(data)
+    return bool(chosen) and len(np.unique(data.corpus.groups[without_val(data).splits["train"]])) >= _FOLDS
 
 
 def without_val(data: VQAData) -> VQAData:

@@ -80,7 +80,11 @@ def chosen_mode() -> str:
         return mode
     if wandb.run:  # The user's own run, beside which `login` always says yes.
         return "offline" if wandb.run.disabled or wandb.run.offline else "online"
-    return "online" if wandb.login(prompt=False, verify=False) else "offline"
+    try:
+        return "online" if wandb.login(prompt=False, verify=False) else "offline"
+    except wandb.Error as error:
+        log.warning(f"W&B refuses your login ({error}), so this run logs offline.")
+        return "offline"
 
 
 def _start(folder: Path, mode: Any) -> Any:

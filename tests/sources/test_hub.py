@@ -7,6 +7,7 @@ import re
 import datasets
 import pytest
 
+from lightning_vqa import VQAData
 from lightning_vqa.errors import UserError
 from lightning_vqa.sources import AOKVQA, Cauldron, Hub, find_source
 from tests.support import samples
@@ -97,7 +98,8 @@ def test_cauldron_prompts_become_questions(tmp_path, server):
     row = Cauldron().questions()[0]
     assert (row["question"], row["answers"], row["label"], row["type"]) == ("Where is it?", ["There."], 1, "where")
     assert "Left out 12 prompts with no choices." in Cauldron().notes(None)
-    assert fit("mlp", None, tmp_path / "run", data="visual7w_cauldron")["test/questions"] in (2, 4, 6, 8)
+    scored = fit("mlp", None, tmp_path / "run", data="visual7w_cauldron")["test/questions"]
+    assert scored == len(VQAData(Cauldron()).splits["test"]) > 0
 
 
 def test_class_labels_are_read_by_name_and_columns_are_mapped(tmp_path):

@@ -193,6 +193,17 @@ def test_wandb_is_online_only_with_a_login_and_no_setting_against_it(
         wandb.teardown()
 
 
+def test_a_malformed_wandb_key_logs_offline(monkeypatch, server):
+    import wandb
+
+    monkeypatch.setenv("WANDB_BASE_URL", server.url)
+    monkeypatch.setenv("WANDB_API_KEY", "too short")
+    try:
+        assert tracking.chosen_mode() == "offline"
+    finally:
+        wandb.teardown()
+
+
 @pytest.mark.parametrize(("native", "precision"), [(True, "bf16-mixed"), (False, "32-true")])
 def test_a_cpu_gets_mixed_precision_only_with_native_bf16(monkeypatch, native, precision):
     monkeypatch.setattr("lightning_vqa.hardware._cpu_has_bf16", lambda: native)

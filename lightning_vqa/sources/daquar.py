@@ -40,7 +40,7 @@ class DAQUAR(Published):
             raise UserError("DAQUAR is open-ended. Use `recipe=conf/best_open.yaml`.")
         for split, file in QUESTIONS.items():
             path = self.locate(root, *file)
-            lines = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+            lines = [" ".join(line.split()) for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
             if not lines or len(lines) % 2 or not all(map(_PHOTO.search, lines[::2])):
                 raise UserError(f"{path} does not alternate questions and answers. Get it again from {file[0]}.")
             for number, (question, answer) in enumerate(zip(lines[::2], lines[1::2], strict=True)):

@@ -54,9 +54,14 @@ class Published(Source):
     def records(self, root: Path | None, url: str, member: str, field: str) -> Iterator[dict[str, Any]]:
         """Stream the list under `field` of a JSON file, which may be far larger than memory when parsed."""
         path = self.locate(root, url, member)
+
+        class Record(dict):
+            def __missing__(self, key: str) -> None:
+                raise UserError(f"A record in {path} has no {key!r}. Get the file again from {url}.")
+
         try:
             with open_zip(path).open(member) if path.suffix == ".zip" else path.open("rb") as file:
-                yield from ijson.items(file, f"{field}.item")
+                yield from ijson.items(file, f"{field}.item", map_type=Record)
         except (KeyError, ijson.JSONError) as error:
             raise UserError(f"{path} does not hold a whole {member}. Get it again from {url}.") from error
 

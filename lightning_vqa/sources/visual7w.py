@@ -34,10 +34,10 @@ class Visual7W(Published):
             for pair in image["qa_pairs"]:
                 # The file keeps the right answer apart from the wrong ones, so any fixed order would leak it.
                 options = [pair["answer"], *pair["multiple_choices"]]
-                order = random.Random(pair["qa_id"]).sample(range(len(options)), len(options))
+                order = random.Random(int(pair["qa_id"])).sample(range(len(options)), len(options))
                 yield {
                     "split": image["split"],
-                    "id": str(pair["qa_id"]),
+                    "id": str(int(pair["qa_id"])),
                     "image": f"images/{image['filename']}",
                     "question": pair["question"],
                     "choices": [options[index] for index in order],

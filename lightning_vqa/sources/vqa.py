@@ -42,17 +42,18 @@ class VQA(Published):
             labels = None if split.startswith("test") else self._labels(root, split)
             folder = SUBSETS[split].replace("-dev", "")
             for record in self.records(root, *self._questions_file(split, choices), "questions"):
+                number = int(record["question_id"])
                 row = {
                     "split": split,
-                    "id": str(record["question_id"]),
-                    "image": f"{folder}/COCO_{folder}_{record['image_id']:012}.jpg",
+                    "id": str(number),
+                    "image": f"{folder}/COCO_{folder}_{int(record['image_id']):012}.jpg",
                     "question": record["question"],
                     "choices": (options := record.get("multiple_choices")),
                 }
                 if labels is not None:
-                    if record["question_id"] not in labels:
+                    if number not in labels:
                         raise UserError(f"{self._annotations_file(split)[1]} lacks question {row['id']}.")
-                    right, row["type"], *row["answers"] = labels[record["question_id"]]
+                    right, row["type"], *row["answers"] = labels[number]
                     row["label"] = options.index(right) if options and right in options else None
                 yield row
 
@@ -92,7 +93,7 @@ class VQA(Published):
 
     def _labels(self, root: Path | None, split: str) -> dict[int, tuple[str, ...]]:
         return {
-            record["question_id"]: (
+            int(record["question_id"]): (
                 intern(record["multiple_choice_answer"]),
                 intern(record["answer_type"]),
                 *(intern(answer["answer"]) for answer in record["answers"]),

@@ -25,6 +25,20 @@ def test_visual7w_hides_the_right_answer_among_the_wrong_ones(tmp_path):
     assert Counter(row["split"] for row in rows) == {"train": 48, "val": 16, "test": 16}
 
 
+def test_visual7w_saved_again_by_another_tool_reads_the_same_or_names_what_it_lacks(tmp_path):
+    source, root = Visual7W(), samples.write_visual7w(tmp_path)
+    expected, records = source.table(root), list(source.records(root, *source.key_files()[0], "images"))
+    for record, form in zip(records, (str, float), strict=False):
+        for pair in record["qa_pairs"]:
+            pair["qa_id"] = form(pair["qa_id"])
+    (file := root / "dataset_v7w_telling.json").write_text(json.dumps({"images": records}))
+    assert source.table(root) == expected
+    del records[0]["qa_pairs"][0]["question"]
+    file.write_text(json.dumps({"images": records}))
+    with pytest.raises(UserError, match="has no 'question'"):
+        source.table(root)
+
+
 def test_vqa_joins_annotations_by_id_and_has_no_test_labels(tmp_path):
     for row in VQA().questions(samples.write_vqa(tmp_path)):
         if row["split"].startswith("test"):

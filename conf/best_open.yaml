@@ -5,6 +5,8 @@ model:
     init_args:
       members: 3
       dropout: 0.5
+      answer_weights: false
+      presence: true
   learning_rate: 0.001
 data:
   image_encoder: google/siglip-base-patch16-224,grid=7,int8

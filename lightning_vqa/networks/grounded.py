@@ -18,6 +18,7 @@ from lightning_vqa.networks.needs import Head, OpenEnded, Reads, Shapes, Task
 
 _BINARY_WEIGHT = 2.0
 _PRIMING_BATCHES = 4
+_PRESENCE_SHARPNESS, _PRESENCE_WEIGHT = 40.0, 30.0  # Cosines between images and texts differ by hundredths.
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,14 @@ class GroundedAnswerer(Grounded):
     Args:
         inputs: Whether the model sees the image.
         answers: How many of the most common answers compete.
+        answer_weights: Give each answer output weights of its own, beside its embedding.
+        presence: Favour answers that match some patch, wherever the question looks. It needs `similarity`.
     """
 
     inputs: Literal["Q", "Q+I"] = "Q+I"
     answers: int = 3000
+    answer_weights: bool = True
+    presence: bool = False
 
     @property
     def task(self) -> Task:
@@ -88,7 +93,7 @@ class GroundedAnswerer(Grounded):
 class GroundedModule(NetworkModule):
     """An ensemble of members over centred features. Each learns on its own, and their logits are averaged."""
 
-    def __init__(self, settings: Grounded, shapes: Shapes, rivals: bool = False) -> None:
+    def __init__(self, settings: Grounded, shapes: Shapes, rivals: bool = False, **parts: bool) -> None:
         super().__init__()
         reads = settings.reads
         self.paired = _paired_part(shapes) if settings.similarity and reads.image else None
@@ -104,6 +109,7 @@ class GroundedModule(NetworkModule):
             image=reads.image,
             patches=reads.patches,
             paired=self.paired,
+            **parts,
         )
         self.ensemble = nn.ModuleList(Member(plan, shapes) for _ in range(settings.members))
 
@@ -155,8 +161,11 @@ class GroundedModule(NetworkModule):
         if image := batch.image:
             view.pooled = spread(image.pooled.to(dtype), image.index[:, None])
             if image.grid is not None:
-                view.patches = spread(F.normalize(image.grid - self.patch_mean, dim=-1).to(dtype), image.index)
+                view.patches = spread(self._centred_patches(image.grid).to(dtype), image.index)
         return view
+
+    def _centred_patches(self, grid: Tensor) -> Tensor:
+        return F.normalize(grid - self.patch_mean, dim=-1)
 
 
 def _paired_part(shapes: Shapes) -> slice | None:
@@ -190,7 +199,10 @@ class GroundedAnswererModule(GroundedModule):
     """The module of `GroundedAnswerer`."""
 
     def __init__(self, settings: GroundedAnswerer, shapes: Shapes) -> None:
-        super().__init__(settings, shapes)
+        presence = settings.presence and settings.similarity and settings.reads.patches
+        presence = presence and shapes.paired_text is not None
+        super().__init__(settings, shapes, answer_weights=settings.answer_weights, presence=presence)
+        self.has_presence = presence
         self.candidates = nn.Buffer(torch.zeros(shapes.answers, shapes.text))
 
     def prime(self, training: Iterable[Batch], answers: TextBatch | None) -> None:
@@ -202,7 +214,20 @@ class GroundedAnswererModule(GroundedModule):
         wanted = member.answer(hidden)  # [questions, 1, text]: a point among the answers' embeddings.
         if self.paired:
             wanted = wanted + F.pad(sight, (self.paired.start, wanted.shape[-1] - self.paired.stop))
-        return Ranking((member.output(hidden).float() + wanted @ self.candidates.T)[:, 0], attention=attention)
+        logits = member.output(hidden).float() + wanted @ self.candidates.T  # [questions, 1, answers]
+        if view.presence is not None:
+            logits = logits + _PRESENCE_WEIGHT * (1 + member.trust_in_presence(hidden)) * view.presence
+        return Ranking(logits[:, 0], attention=attention)
 
     def member_loss(self, logits: Tensor, batch: Batch) -> Tensor:
         return soft_target_loss(logits, given(batch.targets))
+
+    def _view(self, batch: Batch) -> View:
+        view = super()._view(batch)
+        if self.has_presence:
+            image = given(batch.image)
+            answers = _PRESENCE_SHARPNESS * self.candidates[:, self.paired]
+            matches = self._centred_patches(given(image.grid)) @ answers.T  # [images, patches, answers]
+            best = matches.float().logsumexp(1) / _PRESENCE_SHARPNESS  # A soft maximum over the patches.
+            view.presence = spread(best - best.mean(1, keepdim=True), image.index[:, None])
+        return view

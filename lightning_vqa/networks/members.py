@@ -25,6 +25,8 @@ class Plan:
     image: bool
     patches: bool
     paired: slice | None  # The part of a text's vector that shares a space with the image.
+    answer_weights: bool = True
+    presence: bool = False
 
 
 @dataclass
@@ -35,6 +37,7 @@ class View:
     answers: Tensor | None = None  # [questions, choices, text]; zeros for padding.
     pooled: Tensor | None = None  # [questions, 1, image]
     patches: Tensor | None = None  # [questions, patches, patch]
+    presence: Tensor | None = None  # [questions, 1, answers]: how well each answer matches some patch.
 
 
 class Look(NamedTuple):
@@ -43,6 +46,18 @@ class Look(NamedTuple):
     hidden: Tensor  # [questions, choices, hidden]
     sight: Tensor | None  # [questions, choices, image]: what it saw, in the text encoder's space.
     attention: Tensor | None  # [questions, choices, patches]
+
+
+class Bias(nn.Module):
+    """A linear layer with no weights."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(torch.zeros(width))
+
+    def forward(self, _: Tensor) -> Tensor:
+        """The same [width] values, whatever the input."""
+        return self.bias
 
 
 class Member(nn.Module):
@@ -64,7 +79,9 @@ class Member(nn.Module):
             self.query = nn.Linear(hidden, shapes.patch)
         width = hidden * (1 + plan.choices + plan.rivals + plan.image)
         self.mix = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, hidden), nn.GELU(), Dropout(plan.dropout))
-        self.output = nn.Linear(hidden, shapes.answers or 1)
+        self.output = nn.Linear(hidden, shapes.answers or 1) if plan.answer_weights else Bias(shapes.answers)
+        if plan.presence:
+            self.trust_in_presence = nn.Linear(hidden, 1)
         if plan.paired:
             self.trust = nn.Linear(hidden, 1 + plan.patches)
 

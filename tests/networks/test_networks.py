@@ -168,10 +168,28 @@ def test_beam_search_reports_true_probabilities_and_finds_the_likeliest(beams):
         assert beams == 1 or found[0] == min(every, key=lambda ids: sequence_loss(decoder, encoding, ids))
 
 
+def test_presence_favours_an_answer_that_matches_one_patch(tables):
+    settings = networks.GroundedAnswerer(presence=True, members=1)
+    network, batch, _ = built(settings, Table(), tables, f"{SIGLIP},grid=2", SIGLIP)
+
+    def gain_from_presence():
+        logits = []
+        for network.has_presence in (True, False):
+            logits.append(network.eval()(batch).logits)
+        return logits[0] - logits[1]
+
+    network.candidates.copy_(torch.eye(*network.candidates.shape))
+    for answer, embedding in enumerate(network.candidates):
+        batch.image.grid = (network.patch_mean + torch.eye(len(embedding))[-1]).repeat(*batch.image.grid.shape[:2], 1)
+        batch.image.grid[:, 2] = network.patch_mean + embedding
+        assert (gain_from_presence().argmax(1) == answer).all()
+
+
 VARIANTS = [(name, {}) for name, kind in networks.BUILT_IN.items() if not kind.pretrained] + [
     ("MLP", {"reader": "lstm-mean"}),
     ("JoinedLSTM", {"batch_norm": True, "head": "decoder"}),
     ("DeepLSTM", {"head": "decoder"}),
+    ("GroundedAnswerer", {"presence": True, "answer_weights": False}),
 ]
 
 

@@ -162,7 +162,7 @@ def test_validation_may_prefer_the_model_as_it_came(tables, tmp_path):
 
 
 def test_choices_are_learned_in_folds(tables, tmp_path):
-    metrics = fit(tables / "train.csv", tmp_path / "run", {"trainer.max_epochs": 6}, folds=2).metrics
+    metrics = fit(tables, tmp_path / "run", {"trainer.max_epochs": 6}, folds=2).metrics
     assert metrics["test/accuracy"] > 0.7 > metrics["test/zero_shot_accuracy"]
 
 

@@ -35,7 +35,7 @@ def photos(source):
         lambda: frame(map(samples.picture, (0, 1))),
         lambda: frame(Image.open(f"images/{photo}.png") for photo in (0, 1)),
         lambda: datasets.Dataset.from_pandas(frame()),
-        lambda: datasets.Dataset.from_pandas(frame()).cast_column("image", datasets.Image()),
+        lambda: datasets.Dataset.from_dict(frame().to_dict("list")).cast_column("image", datasets.Image()),
         lambda: datasets.Dataset.from_pandas(frame(map(samples.picture, (1, 0)))).select([1, 0]),
     ],
 )

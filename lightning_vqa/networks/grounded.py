@@ -13,11 +13,12 @@ from torch.nn import functional as F
 from lightning_vqa.networks.base import Network, NetworkModule
 from lightning_vqa.networks.batch import Batch, Ranking, TextBatch, given, spread
 from lightning_vqa.networks.losses import binary_loss, mask_padding, soft_target_loss
-from lightning_vqa.networks.members import Member, Plan, View
+from lightning_vqa.networks.members import Member, Plan, SparingOutput, View
 from lightning_vqa.networks.needs import Head, OpenEnded, Reads, Shapes, Task
 
 _BINARY_WEIGHT = 2.0
 _PRIMING_BATCHES = 4
+_TWIN_COSINE = 0.999
 _PRESENCE_SHARPNESS, _PRESENCE_WEIGHT = 40.0, 30.0  # Cosines between images and texts differ by hundredths.
 
 
@@ -73,7 +74,7 @@ class GroundedAnswerer(Grounded):
     Args:
         inputs: Whether the model sees the image.
         answers: How many of the most common answers compete.
-        answer_weights: Give each answer output weights of its own, beside its embedding.
+        answer_weights: Give every answer output weights of its own, and not only those that embed alike.
         presence: Favour answers that match some patch, wherever the question looks. It needs `similarity`.
     """
 
@@ -208,6 +209,12 @@ class GroundedAnswererModule(GroundedModule):
     def prime(self, training: Iterable[Batch], answers: TextBatch | None) -> None:
         super().prime(training, answers)
         self.candidates.copy_(self.centred(given(answers))[given(answers).index])
+        # An encoder gives one vector to answers that it cannot read, as in another script. Only weights part those.
+        vectors = F.normalize(given(given(answers).vectors))[given(answers).index]
+        has_twin = (vectors @ vectors.T > _TWIN_COSINE).sum(1) > 1
+        for member in self.ensemble:
+            if isinstance(member.output, SparingOutput):
+                member.output.has_weights.copy_(has_twin)
 
     def member_ranking(self, member: Member, view: View) -> Ranking:
         hidden, sight, attention = member(view)

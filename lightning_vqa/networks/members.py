@@ -48,16 +48,18 @@ class Look(NamedTuple):
     attention: Tensor | None  # [questions, choices, patches]
 
 
-class Bias(nn.Module):
-    """A linear layer with no weights."""
+class SparingOutput(nn.Module):
+    """A linear layer in which only the answers that are marked in `has_weights` get more than a bias."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, hidden: int, answers: int) -> None:
         super().__init__()
-        self.bias = nn.Parameter(torch.zeros(width))
+        self.weight = nn.Parameter(torch.zeros(answers, hidden))
+        self.bias = nn.Parameter(torch.zeros(answers))
+        self.has_weights = nn.Buffer(torch.zeros(answers))
 
-    def forward(self, _: Tensor) -> Tensor:
-        """The same [width] values, whatever the input."""
-        return self.bias
+    def forward(self, hidden: Tensor) -> Tensor:
+        """From [..., hidden] to [..., answers]."""
+        return F.linear(hidden, self.weight) * self.has_weights + self.bias
 
 
 class Member(nn.Module):
@@ -79,7 +81,7 @@ class Member(nn.Module):
             self.query = nn.Linear(hidden, shapes.patch)
         width = hidden * (1 + plan.choices + plan.rivals + plan.image)
         self.mix = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, hidden), nn.GELU(), Dropout(plan.dropout))
-        self.output = nn.Linear(hidden, shapes.answers or 1) if plan.answer_weights else Bias(shapes.answers)
+        self.output = (nn.Linear if plan.answer_weights else SparingOutput)(hidden, shapes.answers or 1)
         if plan.presence:
             self.trust_in_presence = nn.Linear(hidden, 1)
         if plan.paired:

@@ -185,6 +185,16 @@ def test_presence_favours_an_answer_that_matches_one_patch(tables):
         assert (gain_from_presence().argmax(1) == answer).all()
 
 
+def test_answers_that_embed_alike_can_still_be_told_apart(tables):
+    settings = networks.GroundedAnswerer(answer_weights=False, members=1)
+    network, batch, prepared = built(settings, Table(), tables, f"{SIGLIP},grid=2", SIGLIP)
+    training, answers = prepared.priming()
+    answers.vectors = torch.eye(*answers.vectors.shape)[[0, 0, 2, 3]]
+    network.prime(training, answers)
+    network.loss(batch).backward()
+    assert network.ensemble[0].output.weight.grad.any(1).tolist() == [True, True, False, False]
+
+
 VARIANTS = [(name, {}) for name, kind in networks.BUILT_IN.items() if not kind.pretrained] + [
     ("MLP", {"reader": "lstm-mean"}),
     ("JoinedLSTM", {"batch_norm": True, "head": "decoder"}),

@@ -196,6 +196,12 @@ class GroundedScorerModule(GroundedModule):
         return _BINARY_WEIGHT * binary_loss(logits, choices) + self.softmax * across
 
 
+def _has_twin(answers: TextBatch) -> Tensor:
+    """Whether each answer has another's vector, as do answers in a script that the encoders cannot read."""
+    vectors = F.normalize(given(answers.vectors))[answers.index]
+    return (vectors @ vectors.T > _TWIN_COSINE).sum(1) > 1
+
+
 class GroundedAnswererModule(GroundedModule):
     """The module of `GroundedAnswerer`."""
 
@@ -209,12 +215,10 @@ class GroundedAnswererModule(GroundedModule):
     def prime(self, training: Iterable[Batch], answers: TextBatch | None) -> None:
         super().prime(training, answers)
         self.candidates.copy_(self.centred(given(answers))[given(answers).index])
-        # An encoder gives one vector to answers that it cannot read, as in another script. Only weights part those.
-        vectors = F.normalize(given(given(answers).vectors))[given(answers).index]
-        has_twin = (vectors @ vectors.T > _TWIN_COSINE).sum(1) > 1
-        for member in self.ensemble:
-            if isinstance(member.output, SparingOutput):
-                member.output.has_weights.copy_(has_twin)
+        if outputs := [member.output for member in self.ensemble if isinstance(member.output, SparingOutput)]:
+            has_twin = _has_twin(given(answers))
+            for output in outputs:
+                output.has_weights.copy_(has_twin)
 
     def member_ranking(self, member: Member, view: View) -> Ranking:
         hidden, sight, attention = member(view)

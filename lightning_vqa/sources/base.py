@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from datasets import Dataset
 
 Row = dict[str, Any]
-TABLE_VERSION = 3  # Part of the cache key: raise it when any source reads its files differently.
+TABLE_VERSION = 4  # Part of the cache key: raise it when any source reads its files differently.
 SCHEMA = pa.schema(
     {
         "split": pa.string(),  # train, val, test or test-dev; null where the source has no splits

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from lightning_vqa.chunking import even_parts
 from lightning_vqa.data.batches import Batcher
 from lightning_vqa.errors import UserError
 from lightning_vqa.text import tokenise
@@ -111,7 +112,8 @@ class Abstention:
 
     def is_familiar(self, batcher: Batcher, rows: np.ndarray) -> np.ndarray:
         """For each row, whether nothing is `unfamiliar`."""
-        return np.array([reason is None for reason in self.unfamiliar(batcher, rows)], bool)
+        reasons = (reason for part in even_parts(rows) for reason in self.unfamiliar(batcher, part))
+        return np.array([reason is None for reason in reasons], bool)
 
     def export(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         """Plain JSON values and tensors, from which `restore` rebuilds it."""

@@ -116,10 +116,11 @@ class Footprint:
 
     def _common_subjects(self, other: "Footprint") -> tuple[np.ndarray, np.ndarray]:
         """Both sides' subjects, with one hash for all the copies of a photo."""
-        both = self + other
-        is_one_published_set = both.origins.all() and len(np.unique(both.origins)) == 1
+        origins = np.union1d(self.origins, other.origins)
+        is_one_published_set = len(origins) == 1 and origins.all()
         if is_one_published_set or np.isin(self.images, other.images).all() or not len(other.images):
             return self.subjects, other.subjects  # Copies within one table have been merged already.
+        both = self + other
         order, merged = np.argsort(both.images), groups.merge_copies(both.images, both.signatures)
         subjects, has_image = both.subjects.copy(), np.isin(both.subjects, both.images)
         subjects[has_image] = merged[order[np.searchsorted(both.images, subjects[has_image], sorter=order)]]

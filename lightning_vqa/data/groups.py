@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-import pyarrow.compute as pc
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -64,9 +63,8 @@ def link_groups(table: QuestionTable, about: np.ndarray) -> np.ndarray:
 
 def wordings(table: QuestionTable) -> np.ndarray:
     """A hash of what each row asks. With no image to tell rows apart, the choices count too."""
-    distinct = pc.unique(table.arrow["question"])  # They stay in Arrow, which holds millions far more compactly.
-    question = pc.index_in(table.arrow["question"], distinct).to_numpy()
-    own = hashes(f"question {fold(text.as_py() or '')}" for text in distinct)[question]
+    questions, (question,) = factorise(table.arrow["question"])
+    own = hashes(f"question {fold(text)}" for text in questions)[question]
     stories, (story,) = factorise(table.arrow["story"])
     own[story >= 0] ^= hashes(f"story {fold(text)}" for text in stories)[story[story >= 0]]
     for rows in even_parts(np.flatnonzero(~table.has_image & (table.choice_counts > 0))):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+import pyarrow.compute as pc
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -63,8 +64,9 @@ def link_groups(table: QuestionTable, about: np.ndarray) -> np.ndarray:
 
 def wordings(table: QuestionTable) -> np.ndarray:
     """A hash of what each row asks. With no image to tell rows apart, the choices count too."""
-    questions, (question,) = factorise(table.arrow["question"])
-    own = hashes(f"question {fold(text)}" for text in questions)[question]
+    distinct = pc.unique(table.arrow["question"])  # They stay in Arrow, which holds millions far more compactly.
+    question = pc.index_in(table.arrow["question"], distinct).to_numpy()
+    own = hashes(f"question {fold(text.as_py() or '')}" for text in distinct)[question]
     stories, (story,) = factorise(table.arrow["story"])
     own[story >= 0] ^= hashes(f"story {fold(text)}" for text in stories)[story[story >= 0]]
     for rows in even_parts(np.flatnonzero(~table.has_image & (table.choice_counts > 0))):
